@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.28)
+project(Esker VERSION 0.1.0 LANGUAGES C CXX)
+
+option(ESKER_TESTS "Build the unit tests" OFF)
+option(ESKER_WARNINGS_AS_ERRORS "Fail the build on a warning in src/" OFF)
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+find_package(Threads REQUIRED)
+find_package(Arrow REQUIRED)
+find_package(ArrowCompute REQUIRED)
+find_package(Parquet REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+include(cmake/Layers.cmake)
+
+# Bottom up: a layer links only to those before it.
+foreach(layer base plan sql store table engine input iceberg delta ops cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
+    add_subdirectory(src/${layer})
+  endif()
+endforeach()
+
+if(ESKER_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()

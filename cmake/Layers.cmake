@@ -1,0 +1,43 @@
+# esker_layer(NAME [ARROW] [PUBLIC libs...] [PRIVATE libs...])
+# Builds every .cc under the calling folder as the static library esker_NAME.
+# ARROW links Arrow and Parquet, and precompiles their headers.
+
+set(ESKER_STANDARD_HEADERS
+    <algorithm> <atomic> <chrono> <expected> <filesystem> <format> <functional> <map> <memory>
+    <mutex> <optional> <ranges> <set> <span> <string> <thread> <unordered_map> <unordered_set>
+    <variant> <vector> <nlohmann/json.hpp>)
+set(ESKER_ARROW_HEADERS <arrow/api.h> <arrow/io/interfaces.h> <parquet/arrow/reader.h>)
+
+# A target that only holds a precompiled header, for others to reuse.
+function(esker_header_set name)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/${name}.cc CONTENT "")
+  add_library(${name} OBJECT EXCLUDE_FROM_ALL ${PROJECT_BINARY_DIR}/${name}.cc)
+  target_link_libraries(${name} PRIVATE nlohmann_json::nlohmann_json Parquet::parquet_shared)
+  target_precompile_headers(${name} PRIVATE ${ARGN})
+  # The compiler's output differs from run to run; ccache hashes this file in its place.
+  file(CONFIGURE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${name}.dir/cmake_pch.hxx.gch.sum
+       CONTENT "${ARGN} ${Arrow_VERSION} ${nlohmann_json_VERSION}")
+endfunction()
+
+esker_header_set(esker_standard_headers ${ESKER_STANDARD_HEADERS})
+esker_header_set(esker_arrow_headers ${ESKER_STANDARD_HEADERS} ${ESKER_ARROW_HEADERS})
+
+function(esker_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "ARROW" "" "PUBLIC;PRIVATE")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+  set(target esker_${name})
+  add_library(${target} STATIC ${sources})
+  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(${target} PUBLIC ${arg_PUBLIC} nlohmann_json::nlohmann_json
+                        PRIVATE ${arg_PRIVATE})
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers
+                         $<$<BOOL:${ESKER_WARNINGS_AS_ERRORS}>:-Werror>)
+  if(arg_ARROW)
+    target_link_libraries(${target} PUBLIC Parquet::parquet_shared
+                          ArrowCompute::arrow_compute_shared)
+    target_precompile_headers(${target} REUSE_FROM esker_arrow_headers)
+  else()
+    target_precompile_headers(${target} REUSE_FROM esker_standard_headers)
+  endif()
+endfunction()
