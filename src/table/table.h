@@ -1,0 +1,221 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_set>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/result.h"
+#include "base/thread_pool.h"
+#include "store/store.h"
+#include "table/data_file.h"
+#include "table/layout.h"
+#include "table/predicate.h"
+#include "table/schema.h"
+
+namespace esker {
+
+/// What a table needs from its surroundings. The clock and the pool outlive it.
+struct TableEnv {
+  std::shared_ptr<Store> store;
+  Clock* clock = nullptr;
+  ThreadPool* pool = nullptr;
+};
+
+using Properties = std::map<std::string, std::string>;
+
+/// What new files are written under.
+struct TableShape {
+  Schema schema;
+  PartitionSpec spec;
+  SortOrder sort_order;
+
+  bool operator==(const TableShape&) const = default;
+};
+
+/// What the table's own properties ask of a writer, in words that belong to no format.
+struct WriteSettings {
+  std::optional<std::string> codec;  ///< "zstd", "snappy", "gzip", "lz4", "brotli" or "none".
+  std::optional<int> codec_level;
+  std::optional<int64_t> file_bytes;
+  std::optional<int64_t> row_group_bytes;
+  std::vector<int> bloom_field_ids;
+  std::vector<int> clustering_field_ids;
+  bool stores_partition_columns = true;  ///< Whether identity partition columns go in the files.
+};
+
+/// How a format differs, so that operations need not ask which one they have.
+struct Capabilities {
+  bool hidden_partitioning = false;   ///< Transforms other than identity.
+  bool partition_evolution = false;   ///< Files under several specs.
+  bool partition_values_win = false;  ///< An identity value overrides the column in the file.
+};
+
+struct TableInfo {
+  std::string format;          ///< "iceberg" or "delta"; for people only.
+  std::string format_version;  ///< "v2", "reader 1, writer 2"; for people only.
+  std::string name;            ///< What a message calls the table.
+  std::string location;        ///< Canonical; where it now lies.
+  std::string data_location;   ///< Canonical; where new data files go.
+  bool exists = true;          ///< If not, the first commit creates it.
+
+  /// The snapshot id or the log version; none before the first.
+  std::optional<int64_t> version;
+
+  TableShape shape;
+  std::map<int, PartitionSpec> specs;  ///< Every spec that a file may have, by id.
+  Properties properties;
+  WriteSettings write;
+  Capabilities can;
+
+  /// Empty, or the two long columns in which a rewrite must keep each row's id and version.
+  std::vector<Field> lineage_fields;
+
+  /// Field id to Spark SQL. An append must compute these itself, or refuse.
+  std::map<int, std::string> generated_columns;
+};
+
+struct VersionInfo {
+  int64_t version = 0;
+  int64_t time_ms = 0;
+  std::string operation;
+};
+
+struct FileListing {
+  std::vector<DataFile> files;
+  /// Paths of the live equality delete files that were met, whatever they apply to.
+  std::vector<std::string> equality_deletes;
+};
+
+struct ListFilesOptions {
+  Predicate filter;
+  /// The fields whose statistics the caller needs, beside the filter's; unset means all.
+  std::optional<std::vector<int>> stats_for;
+};
+
+enum class Operation : uint8_t {
+  kAppend,     ///< Adds rows.
+  kRewrite,    ///< Swaps files for others with the same live rows.
+  kOverwrite,  ///< Removes files and adds other rows.
+  kDelete,     ///< Removes files.
+  kConfigure,  ///< Changes only the shape or the properties.
+};
+
+/// An export that must happen once.
+struct Batch {
+  std::string id;
+  int64_t fingerprint = 0;  ///< Of its rows; not negative.
+};
+
+/// One atomic step from one version to the next.
+struct Change {
+  Operation operation = Operation::kAppend;
+  std::string id;  ///< A UUID, the same for every attempt; stored so that it can be found again.
+
+  /// What `added` was written under, from ProposeSchema and ProposeLayout. It becomes the table's.
+  /// Unset leaves the shape alone, and `added` may then be under any of the table's specs.
+  std::optional<TableShape> shape;
+  std::vector<DataFile> added;
+  std::vector<DataFile> removed;  ///< As ListFiles gave them. Their deletes go with them.
+
+  /// For a rewrite that keeps each row's spec and partition: the version that it read, so that
+  /// equality deletes committed since still apply to `added`.
+  std::optional<int64_t> read_version;
+
+  std::map<std::string, std::optional<std::string>> properties;  ///< nullopt removes one.
+  std::optional<Batch> batch;
+
+  /// The fields that `added` is clustered by, if any.
+  std::vector<int> clustered_by;
+};
+
+struct ExpiryPolicy {
+  int64_t now_ms = 0;
+  std::optional<int64_t> older_than_ms;  ///< Unset: the table's own properties.
+  bool force = false;                    ///< Allows an age below the table's setting.
+  bool dry_run = false;                  ///< Works everything out, and changes nothing.
+};
+
+/// What may be deleted once old versions have expired. All paths are canonical.
+struct Expiry {
+  int64_t versions_expired = 0;
+  /// Every file that a kept version, branch or tag needs, metadata included.
+  std::unordered_set<std::string> kept;
+  /// Files that left the table long enough ago, in an order that is safe to stop at any point.
+  std::vector<std::string> dead;
+  /// Whether a file at this path below the location, in neither set, can only be this table's
+  /// litter. Unset if no file can be proved so.
+  std::function<bool(std::string_view relative_path)> may_be_orphan;
+  /// Why something was left alone.
+  std::vector<std::string> notes;
+};
+
+/// One version of a table. It never changes, and is safe to share between threads.
+class Table {
+ public:
+  virtual ~Table() = default;
+
+  [[nodiscard]] virtual const TableInfo& info() const = 0;
+
+  /// Its store may hold credentials for this table alone.
+  [[nodiscard]] virtual const TableEnv& env() const = 0;
+
+  /// The newest version. Fails with kConflict if another table has taken this one's place.
+  [[nodiscard]] virtual Result<std::shared_ptr<const Table>> Refresh() const = 0;
+
+  /// The kept versions, oldest first.
+  [[nodiscard]] virtual Result<std::vector<VersionInfo>> History() const = 0;
+
+  /// A read-only earlier version, with the schema that it had. Fails with kNotFound.
+  [[nodiscard]] virtual Result<std::shared_ptr<const Table>> AtVersion(int64_t version) const = 0;
+  [[nodiscard]] virtual Result<std::shared_ptr<const Table>> AtTime(int64_t time_ms) const = 0;
+
+  /// The live files that may hold a matching row, in a repeatable order. Opens no data file.
+  [[nodiscard]] virtual Result<FileListing> ListFiles(const ListFilesOptions& options) const = 0;
+
+  /// Whether any kept version has equality deletes.
+  [[nodiscard]] virtual Result<bool> HistoryHasEqualityDeletes() const = 0;
+
+  /// The fingerprint that this batch was committed with, if it was.
+  [[nodiscard]] virtual Result<std::optional<int64_t>> FindBatch(std::string_view id) const = 0;
+
+  /// Fails with kUnsupported, naming the feature, unless `operation` is safe on this table.
+  [[nodiscard]] virtual Result<void> CheckWritable(Operation operation) const = 0;
+
+  /// Whether a column's type may change so; see MergeSchemas.
+  [[nodiscard]] virtual bool MayPromote(const Type& from, const Type& to) const = 0;
+
+  /// Completes `wanted`, which is this table's schema with columns promoted or added (id 0). A new
+  /// column gets its id and physical name, and a wider type if the format lacks its own; one that
+  /// cannot be stored exactly is kUnsupported. The same table and input give the same result.
+  [[nodiscard]] virtual Result<Schema> ProposeSchema(Schema wanted) const = 0;
+
+  /// Completes the ids and names of the spec and the sort order of `wanted`, whose schema came from
+  /// ProposeSchema, reusing equal ones. A format that records no sort order returns none.
+  [[nodiscard]] virtual Result<TableShape> ProposeLayout(TableShape wanted) const = 0;
+
+  /// One attempt to publish `change` directly on top of this version; use Commit (commit.h).
+  /// kConflict: another commit came first, or perhaps a resend of this one. kCommitUnknown: it may
+  /// have landed, or may yet. After any other failure it has not. Never deletes a data file.
+  [[nodiscard]] virtual Result<std::shared_ptr<const Table>> TryCommit(
+      const Change& change) const = 0;
+
+  /// Whether the change with this id is among the commits after `base` up to this version. Fails
+  /// with kCommitUnknown if the history that would tell is gone.
+  [[nodiscard]] virtual Result<bool> HasCommit(std::string_view change_id,
+                                               const Table& base) const = 0;
+
+  /// Forgets old versions (one attempt; kConflict asks for another on a refreshed table) and says
+  /// what may then be deleted. It deletes no data file itself.
+  [[nodiscard]] virtual Result<Expiry> Expire(const ExpiryPolicy& policy) const = 0;
+};
+
+using TablePtr = std::shared_ptr<const Table>;
+
+}  // namespace esker
