@@ -1,0 +1,1 @@
+esker_layer(store ARROW PUBLIC esker_base)
