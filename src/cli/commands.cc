@@ -1,0 +1,7 @@
+#include "cli/commands.h"
+
+namespace esker {
+
+std::vector<Command> AllCommands() { return {}; }
+
+}  // namespace esker

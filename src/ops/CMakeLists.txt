@@ -1,0 +1,1 @@
+esker_layer(ops ARROW PUBLIC esker_engine esker_input esker_iceberg esker_delta esker_plan)
