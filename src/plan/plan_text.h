@@ -10,6 +10,7 @@ namespace esker {
 
 /// The table property that holds the stored form.
 inline constexpr std::string_view kPlanProperty = "esker.plan";
+inline constexpr int kStoredPlanVersion = 1;
 
 /// Reads YAML or JSON. The plan may be partial, so call ValidatePlan once it has inherited.
 /// Fails with kInvalidPlan, naming the line, or with kLimitExceeded.
