@@ -37,7 +37,10 @@ std::string TransformName(const Transform& transform);
 /// int for bucket, year, month and hour; date for day; otherwise the source's type.
 Type TransformedType(const Transform& transform, const Type& source);
 
-/// Null in, null out. `transform` is known, and valid for `source`.
+/// Whether `transform` is known, and valid for `source`.
+bool CanTransform(const Transform& transform, const Type& source);
+
+/// Null in, null out. CanTransform holds.
 Value ApplyTransform(const Transform& transform, const Value& value, const Type& source);
 
 struct PartitionField {

@@ -1,0 +1,1 @@
+esker_layer(table ARROW PUBLIC esker_store)
