@@ -1,1 +1,1 @@
-esker_layer(table ARROW PUBLIC esker_store)
+esker_layer(table ARROW PUBLIC esker_store esker_plan)
