@@ -11,6 +11,7 @@ dependencies:
   - libarrow=25.0
   - libarrow-compute=25.0
   - libparquet=25.0
+  - aws-sdk-cpp=1.11
   - cli11=2.7
   - croaring=4.7
   - libcurl=8
@@ -20,6 +21,7 @@ dependencies:
   - nlohmann_json=3.12
   - prometheus-cpp=1.3
   - simdjson=4.6
+  - xxhash=0.8
   - yaml-cpp=0.8
   - zlib=1.3
   - zstd=1.5

@@ -2,15 +2,22 @@
 
 #include <iterator>
 #include <map>
+#include <mutex>
 
+#include "store/cache/caching_store.h"
 #include "store/local_store.h"
+#include "store/path.h"
+#include "store/s3/s3_store.h"
 
 namespace esker {
 namespace {
 
 class RoutingStore final : public Store {
  public:
-  RoutingStore() : local_(MakeLocalStore(traffic_)) {}
+  explicit RoutingStore(const StoreOptions& options)
+      : traffic_(options.traffic),
+        s3_access_(options.s3_access),
+        local_(MakeLocalStore(traffic_)) {}
 
   Result<std::shared_ptr<ObjectReader>> Open(const std::string& path,
                                              int64_t known_bytes) override {
@@ -61,17 +68,32 @@ class RoutingStore final : public Store {
       return Fail(ErrorKind::kCorrupt, "the path that starts {} holds a zero byte", path.c_str());
     }
     if (path.starts_with('/')) return local_.get();
+    if (path.starts_with("s3://")) {
+      std::call_once(s3_started_,
+                     [&] { s3_ = MakeS3Store(S3Client::Make(s3_access_, traffic_), traffic_); });
+      return s3_.get();
+    }
     return Fail(ErrorKind::kUnsupported, "{} is neither an absolute local path nor in s3://", path);
   }
 
-  std::shared_ptr<StoreTraffic> traffic_ = std::make_shared<StoreTraffic>();
+  std::shared_ptr<StoreTraffic> traffic_;
+  std::shared_ptr<S3Access> s3_access_;
   std::shared_ptr<Store> local_;
+  std::once_flag s3_started_;
+  std::shared_ptr<Store> s3_;
 };
 
 }  // namespace
 
-Result<std::shared_ptr<Store>> OpenStore(const StoreOptions&) {
-  return std::make_shared<RoutingStore>();
+Result<std::shared_ptr<Store>> OpenStore(const StoreOptions& options) {
+  auto store = std::make_shared<RoutingStore>(options);
+  if (options.cache_dir.empty()) return store;
+  if (CanonicalPath(options.cache_dir).contains("://")) {
+    return Fail(ErrorKind::kUsage, "the cache must be a local folder, not {}", options.cache_dir);
+  }
+  // A cache that cannot be reached costs time, and stops nothing.
+  const std::string folder = ResolveLocation(options.cache_dir).value_or(options.cache_dir);
+  return std::make_shared<CachingStore>(std::move(store), folder, options.cache_bytes);
 }
 
 }  // namespace esker

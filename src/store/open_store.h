@@ -19,6 +19,9 @@ struct StoreOptions {
 
   /// Endpoints and keys that a catalog adds. With none, the standard AWS settings apply.
   std::shared_ptr<S3Access> s3_access;
+
+  /// Stores opened with copies of these options count their requests together.
+  std::shared_ptr<StoreTraffic> traffic = std::make_shared<StoreTraffic>();
 };
 
 /// One store for local paths and `s3://`. Any other path fails with kUnsupported. S3 is set up on

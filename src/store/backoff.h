@@ -1,0 +1,20 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "base/random.h"
+
+namespace esker {
+
+/// How often a request to a server is sent before its failure is reported.
+inline constexpr int kRequestAttempts = 8;
+
+/// How long to wait after failed attempt number `attempt`, counted from 1: up to 50 ms at first,
+/// doubling to at most 5 s, and never the same for two clients.
+inline int64_t BackoffMillis(int attempt) {
+  const int64_t half = std::min<int64_t>(int64_t{25} << std::min(attempt - 1, 10), 2500);
+  return half + static_cast<int64_t>(RandomBits() % half);
+}
+
+}  // namespace esker
