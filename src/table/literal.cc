@@ -55,12 +55,9 @@ std::optional<int64_t> TakeDays(Cursor& in) {
   if (!month || !in.Take("-/")) return std::nullopt;
   const auto day = in.Number(1, 2);
   if (!day) return std::nullopt;
-  const int64_t signed_year = before_zero ? -*year : *year;
-  const int64_t eras = FloorDiv(signed_year, kYearsPerEra);
-  const auto date = std::chrono::year(static_cast<int>(signed_year - (eras * kYearsPerEra))) /
-                    static_cast<int>(*month) / static_cast<int>(*day);
-  if (!date.ok()) return std::nullopt;
-  return std::chrono::sys_days(date).time_since_epoch().count() + (eras * kDaysPerEra);
+  return DaysFromCivil({.year = before_zero ? -*year : *year,
+                        .month = static_cast<int>(*month),
+                        .day = static_cast<int>(*day)});
 }
 
 std::optional<int64_t> TakeClock(Cursor& in) {
@@ -168,6 +165,14 @@ CivilDate CivilFromDays(int64_t days) {
   return {.year = static_cast<int>(date.year()) + (eras * kYearsPerEra),
           .month = static_cast<int>(static_cast<unsigned>(date.month())),
           .day = static_cast<int>(static_cast<unsigned>(date.day()))};
+}
+
+std::optional<int64_t> DaysFromCivil(const CivilDate& date) {
+  const int64_t eras = FloorDiv(date.year, kYearsPerEra);
+  const auto in_era = std::chrono::year(static_cast<int>(date.year - (eras * kYearsPerEra))) /
+                      date.month / date.day;
+  if (!in_era.ok()) return std::nullopt;
+  return std::chrono::sys_days(in_era).time_since_epoch().count() + (eras * kDaysPerEra);
 }
 
 std::string FormatDate(int64_t days) {

@@ -54,6 +54,7 @@ struct CivilDate {
 
 /// Unlike std::chrono, right for every year that a stored value can reach.
 CivilDate CivilFromDays(int64_t days);
+std::optional<int64_t> DaysFromCivil(const CivilDate& date);
 
 /// Nanoseconds in one unit of a date, time or timestamp; 0 for other types.
 int64_t NanosPerUnit(TypeId id);

@@ -45,6 +45,12 @@ Result<Predicate> ParsePredicate(std::string_view text, const Schema& schema);
 /// The ids of the fields that it reads, each once.
 std::vector<int> PredicateFields(const Predicate& predicate);
 
+/// `parts` joined by kAnd or kOr, flattened and with constants folded.
+Predicate Combine(Predicate::Op op, std::vector<Predicate> parts);
+
+/// Whether a row that holds `value` matches a predicate on one field.
+bool MatchValue(const Predicate& leaf, const Value& value);
+
 /// What is provable about a set of rows.
 enum class Matches : uint8_t { kNone, kMaybe, kAll };
 
