@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -35,6 +36,13 @@ class ParquetFile {
                                                          const std::string& path,
                                                          int64_t known_bytes,
                                                          const ParquetOptions& options);
+
+  /// The same, for bytes that lie in no store. `name` is for errors.
+  using Opener = std::function<Result<std::shared_ptr<ObjectReader>>(int64_t known_bytes)>;
+  static Result<std::shared_ptr<const ParquetFile>> Open(Opener open, const std::string& name,
+                                                         int64_t known_bytes,
+                                                         const ParquetOptions& options);
+
   virtual ~ParquetFile() = default;
 
   /// The file's own columns, each in the narrowest of our types that holds it exactly. The ids are

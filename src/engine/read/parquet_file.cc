@@ -1,0 +1,444 @@
+#include "engine/read/parquet_file.h"
+
+#include <arrow/api.h>
+#include <arrow/util/byte_size.h>
+#include <parquet/arrow/reader.h>
+#include <parquet/arrow/schema.h>
+#include <parquet/bloom_filter.h>
+#include <parquet/bloom_filter_reader.h>
+#include <parquet/size_statistics.h>
+
+#include "base/text.h"
+#include "engine/read/arrow_import.h"
+#include "engine/read/parquet_values.h"
+#include "store/arrow_file.h"
+#include "store/arrow_result.h"
+#include "table/arrow_schema.h"
+
+namespace esker {
+namespace {
+
+constexpr int64_t kMaxBatchRows = 128 * 1024;
+
+/// Rows read to learn how wide they are, where the footer does not say.
+constexpr int64_t kTrialBatchRows = 256;
+
+/// Every batch gets a copy of its dictionaries.
+constexpr int64_t kMaxDictionaryBytes = kBatchBytes / 4;
+
+parquet::ReaderProperties PageProperties(size_t leaves) {
+  parquet::ReaderProperties properties;
+  properties.set_page_checksum_verification(true);
+  properties.enable_buffered_stream();
+  properties.set_buffer_size(
+      std::clamp<int64_t>(4 * kMiB / std::max<int64_t>(leaves, 1), 16 * kKiB, 128 * kKiB));
+  return properties;
+}
+
+parquet::ArrowReaderProperties ArrayProperties() {
+  parquet::ArrowReaderProperties properties(/*use_threads=*/false);
+  properties.set_pre_buffer(false);
+  properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
+  return properties;
+}
+
+/// Arrow would restore the in-memory forms that the writer had, and we choose our own.
+void ForgetWritersArrowSchema(const parquet::FileMetaData& footer) {
+  const auto pairs = std::const_pointer_cast<arrow::KeyValueMetadata>(footer.key_value_metadata());
+  if (pairs == nullptr) return;
+  while (pairs->Delete("ARROW:schema").ok()) {
+  }
+}
+
+int64_t DictionaryStoredBytes(const parquet::ColumnChunkMetaData& chunk) {
+  if (!chunk.has_dictionary_page() || chunk.dictionary_page_offset() <= 0) return 0;
+  return std::max<int64_t>(chunk.data_page_offset() - chunk.dictionary_page_offset(), 0);
+}
+
+ByteRange ChunkRange(const parquet::ColumnChunkMetaData& chunk) {
+  return {chunk.data_page_offset() - DictionaryStoredBytes(chunk), chunk.total_compressed_size()};
+}
+
+bool IsDictionaryEncoding(parquet::Encoding::type encoding) {
+  return encoding == parquet::Encoding::RLE_DICTIONARY ||
+         encoding == parquet::Encoding::PLAIN_DICTIONARY;
+}
+
+/// The bytes that a chunk's strings hold, if its writer recorded them.
+std::optional<int64_t> StringBytes(const parquet::ColumnChunkMetaData& chunk) {
+  const auto sizes = chunk.size_statistics();
+  return sizes ? sizes->unencoded_byte_array_data_bytes : std::nullopt;
+}
+
+/// Whether every page indexes a dictionary that is small beside the values that it stands for.
+bool WorthKeepingDictionary(const parquet::ColumnChunkMetaData& chunk) {
+  const int64_t stored = DictionaryStoredBytes(chunk);
+  if (stored == 0) return false;
+  for (const parquet::PageEncodingStats& pages : chunk.encoding_stats()) {
+    if (pages.page_type != parquet::PageType::DICTIONARY_PAGE &&
+        !IsDictionaryEncoding(pages.encoding)) {
+      return false;
+    }
+  }
+  // Pages of indices hardly compress, so what they leave of the decompressed chunk is dictionary.
+  const double dictionary = static_cast<double>(chunk.total_uncompressed_size()) -
+                            static_cast<double>(chunk.total_compressed_size()) + stored;
+  const double offsets = 4.0 * chunk.num_values();
+  return dictionary <= kMaxDictionaryBytes &&
+         dictionary <= offsets + (StringBytes(chunk).value_or(0) / 4.0);
+}
+
+/// What a row group's chosen chunks take once decoded.
+struct DecodedSize {
+  double bytes = 0;
+  bool known = true;
+
+  void Add(const parquet::ColumnChunkMetaData& chunk, const parquet::ColumnDescriptor& column,
+           bool as_dictionary) {
+    const auto values = static_cast<double>(chunk.num_values());
+    if (chunk.type() == parquet::Type::FIXED_LEN_BYTE_ARRAY) {
+      bytes += values * column.type_length();
+    } else if (chunk.type() != parquet::Type::BYTE_ARRAY) {
+      bytes += values * parquet::GetTypeByteSize(chunk.type());
+    } else if (as_dictionary) {
+      bytes += 4 * values;
+    } else {
+      const auto strings = StringBytes(chunk);
+      bytes += (4 * values) + strings.value_or(chunk.total_uncompressed_size());
+      known &= strings || std::ranges::none_of(chunk.encodings(), IsDictionaryEncoding);
+    }
+  }
+};
+
+int64_t BatchRows(double row_bytes) {
+  return std::clamp<int64_t>(kBatchBytes / std::max(row_bytes, 1.0), 1, kMaxBatchRows);
+}
+
+/// One row group being read.
+struct Cursor {
+  std::string path;
+  AllowedLoss allowed_loss;
+  Schema schema;
+  std::shared_ptr<arrow::Schema> arrow_schema;
+  std::unique_ptr<parquet::arrow::FileReader> file;
+  std::unique_ptr<arrow::RecordBatchReader> batches;
+  int64_t rows_left = 0;
+  double row_bytes = 0;  ///< The footer's estimate.
+
+  Result<BatchPtr> Next() {
+    if (rows_left == 0) return nullptr;
+    if (schema.fields.empty()) {
+      const int64_t rows = std::min(rows_left, kMaxBatchRows);
+      rows_left -= rows;
+      return arrow::RecordBatch::Make(arrow_schema, rows, arrow::ArrayVector{});
+    }
+    const BatchPtr raw = ESKER_TRY(FromArrow(batches->Next(), ErrorKind::kCorrupt, path));
+    if (raw == nullptr || raw->num_rows() > rows_left) {
+      return Fail(ErrorKind::kCorrupt, "{} holds {} rows than its footer says", path,
+                  raw ? "more" : "fewer");
+    }
+    ESKER_TRY(FromArrow(raw->Validate(), ErrorKind::kCorrupt, path));
+    rows_left -= raw->num_rows();
+    if (rows_left > 0) {
+      ResizeAfter(*raw);
+    } else {
+      batches.reset();
+      file.reset();
+    }
+    return At(path, Import(*raw));
+  }
+
+  void ResizeAfter(const arrow::RecordBatch& batch) const {
+    double bytes = 0;
+    for (const auto& column : batch.column_data()) {
+      bytes += column->dictionary ? 4 * column->length : arrow::util::TotalBufferSize(*column);
+    }
+    const double measured = bytes / std::max<int64_t>(batch.num_rows(), 1);
+    file->set_batch_size(BatchRows(std::max(row_bytes, measured)));
+  }
+
+  Result<BatchPtr> Import(const arrow::RecordBatch& raw) const {
+    arrow::ArrayVector columns;
+    arrow::FieldVector fields = arrow_schema->fields();
+    for (int i = 0; i < raw.num_columns(); ++i) {
+      columns.push_back(ESKER_TRY(ImportColumn(raw.column(i), schema.fields[i], allowed_loss)));
+      if (columns[i]->type_id() == arrow::Type::DICTIONARY) {
+        fields[i] = fields[i]->WithType(columns[i]->type());
+      }
+    }
+    return arrow::RecordBatch::Make(arrow::schema(std::move(fields)), raw.num_rows(),
+                                    std::move(columns));
+  }
+};
+
+class ArrowParquetFile final : public ParquetFile {
+ public:
+  ArrowParquetFile(Opener open, std::string path, int64_t bytes, const ParquetOptions& options)
+      : open_(std::move(open)), path_(std::move(path)), bytes_(bytes), options_(options) {}
+
+  Result<void> ReadFooter() {
+    const auto object = ESKER_TRY(open_(bytes_));
+    bytes_ = object->size();
+    parquet::ReaderProperties properties;
+    // A second read of a disk costs less than guessing the footer's size; of a server, more.
+    properties.set_footer_read_size(path_.starts_with('/') ? 8 : 32 * kKiB);
+    footer_ = parquet::ParquetFileReader::Open(AsArrowFile(object), properties)->metadata();
+    ForgetWritersArrowSchema(*footer_);
+    ESKER_TRY(At(path_, DescribeColumns()));
+    return CheckRowGroups();
+  }
+
+  const Schema& schema() const override { return schema_; }
+  std::optional<int> StoredId(int field_id) const override { return Part(field_id).stored_id; }
+  int row_groups() const override { return footer_->num_row_groups(); }
+  int64_t Rows(int row_group) const override { return rows_[row_group]; }
+  int64_t StoredBytes(int row_group) const override { return stored_bytes_[row_group]; }
+
+  std::optional<ColumnStats> Stats(int row_group, int field_id) const override {
+    const StoredPart& part = Part(field_id);
+    if (part.flat_leaf < 0) return std::nullopt;
+    auto stats = Catching(ErrorKind::kCorrupt, path_, [&]() -> Result<ColumnStats> {
+      return ChunkStats(*footer_->RowGroup(row_group)->ColumnChunk(part.flat_leaf),
+                        Leaf(part.flat_leaf), *part.field);
+    });
+    if (!stats) return std::nullopt;
+    return *std::move(stats);
+  }
+
+  std::vector<SortField> SortedBy() const override {
+    if (row_groups() == 0) return {};
+    auto agreed = footer_->RowGroup(0)->sorting_columns();
+    for (int group = 1; group < row_groups(); ++group) {
+      const auto own = footer_->RowGroup(group)->sorting_columns();
+      agreed.erase(std::ranges::mismatch(agreed, own).in1, agreed.end());
+    }
+    std::vector<SortField> fields;
+    for (const parquet::SortingColumn& column : agreed) {
+      const auto part = std::ranges::find(parts_, column.column_idx, &StoredPart::flat_leaf);
+      if (column.column_idx < 0 || part == parts_.end()) break;
+      fields.push_back({part->field->id, column.descending, column.nulls_first});
+    }
+    return fields;
+  }
+
+  std::vector<int> BloomFields() const override {
+    std::vector<int> ids;
+    for (const StoredPart& part : parts_) {
+      if (part.flat_leaf >= 0 && has_filter_[part.flat_leaf]) ids.push_back(part.field->id);
+    }
+    return ids;
+  }
+
+  std::vector<ByteRange> BloomRanges() const override { return filter_ranges_; }
+
+  Result<bool> MayContain(int row_group, int field_id,
+                          std::span<const Value> values) const override {
+    const StoredPart& part = Part(field_id);
+    if (part.flat_leaf < 0 || !has_filter_[part.flat_leaf]) return true;
+    return CatchingParquet(ErrorKind::kCorrupt, path_, [&]() -> Result<bool> {
+      const auto file = AsArrowFile(ESKER_TRY(open_(bytes_)));
+      const parquet::ReaderProperties properties;
+      const auto filters = parquet::BloomFilterReader::Make(file, footer_, properties);
+      const auto filter = filters->RowGroup(row_group)->GetColumnBloomFilter(part.flat_leaf);
+      return filter == nullptr || std::ranges::any_of(values, [&](const Value& value) {
+               const auto hash = BloomHash(*filter, Leaf(part.flat_leaf), *part.field, value);
+               return !hash || filter->FindHash(*hash);
+             });
+    });
+  }
+
+  Result<BatchStream> Read(int row_group, std::span<const int> columns) const override {
+    auto cursor = std::make_shared<Cursor>();
+    cursor->path = path_;
+    cursor->allowed_loss = options_.allowed_loss;
+    cursor->rows_left = Rows(row_group);
+    for (const int column : columns) cursor->schema.fields.push_back(schema_.fields[column]);
+    cursor->arrow_schema = ToArrowSchema(cursor->schema);
+    if (!columns.empty() && cursor->rows_left > 0) {
+      ESKER_TRY(CatchingParquet(ErrorKind::kCorrupt, path_,
+                                [&] { return Start(*cursor, row_group, columns); }));
+    }
+    return [cursor] {
+      return CatchingParquet(ErrorKind::kCorrupt, cursor->path, [&] { return cursor->Next(); });
+    };
+  }
+
+ private:
+  /// What the file holds for one field of the schema.
+  struct StoredPart {
+    const Field* field = nullptr;
+    std::optional<int> stored_id;
+    int flat_leaf = -1;  ///< Its Parquet column, if it is primitive and outside any list or map.
+  };
+
+  const StoredPart& Part(int field_id) const {
+    return parts_[std::cmp_less(field_id, parts_.size()) && field_id > 0 ? field_id : 0];
+  }
+
+  const parquet::ColumnDescriptor& Leaf(int index) const {
+    return *footer_->schema()->Column(index);
+  }
+
+  Result<void> DescribeColumns() {
+    parquet::arrow::SchemaManifest manifest;
+    ESKER_TRY(FromArrow(parquet::arrow::SchemaManifest::Make(footer_->schema(), nullptr,
+                                                             ArrayProperties(), &manifest),
+                        ErrorKind::kUnsupported, "its schema"));
+    for (const auto& stored : manifest.schema_fields) {
+      schema_.fields.push_back(ESKER_TRY(ImportField(*stored.field, options_.keep_nanoseconds)));
+    }
+    parts_.resize(AssignFieldIds(schema_, 0) + 1);
+    leaves_.resize(schema_.fields.size());
+    for (size_t i = 0; i < leaves_.size(); ++i) {
+      Describe(schema_.fields[i], manifest.schema_fields[i], leaves_[i]);
+    }
+    return {};
+  }
+
+  /// Adds to `field` what only Parquet's own schema tells, and its leaf columns to `leaves`.
+  void Describe(Field& field, const parquet::arrow::SchemaField& stored, std::vector<int>& leaves) {
+    StoredPart& part = parts_[field.id];
+    part.field = &field;
+    if (const auto& pairs = stored.field->metadata()) {
+      const auto id = ParseInteger(pairs->Get("PARQUET:field_id").ValueOr(""));
+      if (id && *id >= 0) part.stored_id = static_cast<int>(*id);
+    }
+    if (stored.is_leaf()) {
+      const parquet::ColumnDescriptor& leaf = Leaf(stored.column_index);
+      leaves.push_back(stored.column_index);
+      if (leaf.max_repetition_level() == 0) part.flat_leaf = stored.column_index;
+      if (leaf.physical_type() == parquet::Type::INT96) field.type = {TypeId::kTimestampTz};
+      if (leaf.logical_type()->is_UUID()) field.type = {TypeId::kUuid};
+      if (leaf.logical_type()->is_geometry()) field.type = {TypeId::kGeometry};
+      if (leaf.logical_type()->is_geography()) field.type = {TypeId::kGeography};
+      return;
+    }
+    const auto& children =
+        field.type.id == TypeId::kMap ? stored.children.at(0).children : stored.children;
+    for (size_t i = 0; i < field.children.size(); ++i) {
+      Describe(field.children[i], children.at(i), leaves);
+    }
+    if (IsPlainVariant(field, stored)) field.type = {TypeId::kVariant};
+  }
+
+  /// A shredded variant stays a struct, so that its typed part is never overlooked.
+  bool IsPlainVariant(const Field& field, const parquet::arrow::SchemaField& stored) const {
+    const auto has = [&](std::string_view name) {
+      return std::ranges::any_of(field.children, [&](const Field& child) {
+        return child.name == name && child.type.id == TypeId::kBinary;
+      });
+    };
+    return field.type.id == TypeId::kStruct && field.children.size() == 2 && has("metadata") &&
+           has("value") &&
+           Leaf(stored.children[0].column_index)
+               .schema_node()
+               ->parent()
+               ->logical_type()
+               ->is_variant();
+  }
+
+  /// Visits every chunk's description once, so that later calls meet no damage in them.
+  Result<void> CheckRowGroups() {
+    has_filter_.resize(footer_->num_columns());
+    Int128 total = 0;
+    for (int index = 0; index < row_groups(); ++index) {
+      const auto group = footer_->RowGroup(index);
+      int64_t bytes = 0;
+      for (int leaf = 0; leaf < footer_->num_columns(); ++leaf) {
+        const auto chunk = group->ColumnChunk(leaf);
+        const int64_t stored = chunk->total_compressed_size();
+        const bool flat = Leaf(leaf).max_repetition_level() == 0;
+        if (stored < 0 || stored > bytes_ || chunk->type() != Leaf(leaf).physical_type() ||
+            (flat && chunk->num_values() != group->num_rows())) {
+          return Fail(ErrorKind::kCorrupt, "{}: the footer misdescribes column '{}'", path_,
+                      Leaf(leaf).name());
+        }
+        bytes += stored;
+        if (const auto offset = chunk->bloom_filter_offset()) {
+          has_filter_[leaf] = true;
+          if (const auto length = chunk->bloom_filter_length()) {
+            filter_ranges_.push_back({*offset, *length});
+          }
+        }
+      }
+      rows_.push_back(group->num_rows());
+      stored_bytes_.push_back(bytes);
+      total += group->num_rows();
+    }
+    if (total != footer_->num_rows() || std::ranges::any_of(rows_, [](auto n) { return n < 0; })) {
+      return Fail(ErrorKind::kCorrupt, "{}: the footer's row counts do not add up", path_);
+    }
+    return {};
+  }
+
+  Result<void> Start(Cursor& cursor, int row_group, std::span<const int> columns) const {
+    const auto group = footer_->RowGroup(row_group);
+    parquet::ArrowReaderProperties properties = ArrayProperties();
+    std::vector<int> leaves;
+    std::vector<ByteRange> ranges;
+    DecodedSize size;
+    for (const int column : columns) {
+      const TypeId type = schema_.fields[column].type.id;
+      for (const int leaf : leaves_[column]) {
+        const auto chunk = group->ColumnChunk(leaf);
+        const bool as_dictionary =
+            (type == TypeId::kString || type == TypeId::kBinary) && WorthKeepingDictionary(*chunk);
+        properties.set_read_dictionary(leaf, as_dictionary);
+        size.Add(*chunk, Leaf(leaf), as_dictionary);
+        leaves.push_back(leaf);
+        ranges.push_back(ChunkRange(*chunk));
+      }
+    }
+    cursor.row_bytes = size.bytes / cursor.rows_left;
+    const int64_t batch_rows = BatchRows(cursor.row_bytes);
+    properties.set_batch_size(size.known ? batch_rows : std::min(batch_rows, kTrialBatchRows));
+
+    const auto object = ESKER_TRY(open_(bytes_));
+    object->WillRead(ranges);
+    auto pages = parquet::ParquetFileReader::Open(AsArrowFile(object),
+                                                  PageProperties(leaves.size()), footer_);
+    cursor.file =
+        ESKER_TRY(FromArrow(parquet::arrow::FileReader::Make(arrow::default_memory_pool(),
+                                                             std::move(pages), properties),
+                            ErrorKind::kCorrupt, path_));
+    cursor.batches = ESKER_TRY(FromArrow(cursor.file->GetRecordBatchReader({row_group}, leaves),
+                                         ErrorKind::kCorrupt, path_));
+    if (std::cmp_not_equal(cursor.batches->schema()->num_fields(), columns.size())) {
+      return Fail(ErrorKind::kUnsupported, "{} has a column that holds no values", path_);
+    }
+    return {};
+  }
+
+  Opener open_;
+  std::string path_;
+  int64_t bytes_;
+  ParquetOptions options_;
+  std::shared_ptr<parquet::FileMetaData> footer_;
+  Schema schema_;
+  std::vector<StoredPart> parts_;         ///< By field id; 0 stands for no field.
+  std::vector<std::vector<int>> leaves_;  ///< By top-level column.
+  std::vector<int64_t> rows_;
+  std::vector<int64_t> stored_bytes_;
+  std::vector<bool> has_filter_;  ///< By leaf column.
+  std::vector<ByteRange> filter_ranges_;
+};
+
+}  // namespace
+
+Result<std::shared_ptr<const ParquetFile>> ParquetFile::Open(std::shared_ptr<Store> store,
+                                                             const std::string& path,
+                                                             int64_t known_bytes,
+                                                             const ParquetOptions& options) {
+  return Open([store = std::move(store), path](int64_t bytes) { return store->Open(path, bytes); },
+              path, known_bytes, options);
+}
+
+Result<std::shared_ptr<const ParquetFile>> ParquetFile::Open(Opener open, const std::string& name,
+                                                             int64_t known_bytes,
+                                                             const ParquetOptions& options) {
+  auto file = std::make_shared<ArrowParquetFile>(std::move(open), name, known_bytes, options);
+  ESKER_TRY(CatchingParquet(ErrorKind::kCorrupt, name, [&] { return file->ReadFooter(); }));
+  return file;
+}
+
+}  // namespace esker
