@@ -43,7 +43,7 @@ std::string_view Trim(std::string_view text) {
   return text.substr(first, text.find_last_not_of(kSpace) - first + 1);
 }
 
-std::vector<std::string_view> Split(std::string_view text, char separator) {
+std::vector<std::string_view> SplitText(std::string_view text, char separator) {
   std::vector<std::string_view> pieces;
   for (size_t end = text.find(separator); end != std::string_view::npos;
        end = text.find(separator)) {

@@ -17,7 +17,7 @@ bool EqualsIgnoringCase(std::string_view a, std::string_view b);
 std::string_view Trim(std::string_view text);
 
 /// The pieces between separators, empty ones included.
-std::vector<std::string_view> Split(std::string_view text, char separator);
+std::vector<std::string_view> SplitText(std::string_view text, char separator);
 std::string Join(std::span<const std::string> parts, std::string_view separator);
 
 /// The whole of `text` as a decimal integer.

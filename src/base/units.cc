@@ -41,7 +41,7 @@ std::optional<int64_t> ParseAmount(std::string_view text, std::span<const Unit> 
   if (amount == 0 && spelling.empty()) return 0;
   for (const Unit& unit : units) {
     const double total = amount * static_cast<double>(unit.size);
-    if (total < 1e15 && std::ranges::contains(Split(unit.spellings, '|'), spelling)) {
+    if (total < 1e15 && std::ranges::contains(SplitText(unit.spellings, '|'), spelling)) {
       return static_cast<int64_t>(total);
     }
   }
@@ -72,7 +72,7 @@ std::string FormatDuration(int64_t millis) {
   const auto unit = std::ranges::find_if(kDurations, [&](const Unit& candidate) {
     return candidate.size < kWeek.size && millis % candidate.size == 0;
   });
-  return std::format("{}{}", millis / unit->size, Split(unit->spellings, '|').front());
+  return std::format("{}{}", millis / unit->size, SplitText(unit->spellings, '|').front());
 }
 
 }  // namespace esker

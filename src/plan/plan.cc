@@ -20,7 +20,7 @@ Result<PlanType> ParseDecimal(std::string_view text, std::string_view arguments)
   std::optional<int64_t> precision;
   std::optional<int64_t> scale;
   if (arguments.starts_with('(') && arguments.ends_with(')')) {
-    const auto parts = Split(arguments.substr(1, arguments.size() - 2), ',');
+    const auto parts = SplitText(arguments.substr(1, arguments.size() - 2), ',');
     if (parts.size() <= 2) precision = ParseInteger(Trim(parts[0]));
     scale = parts.size() == 2 ? ParseInteger(Trim(parts[1])) : 0;
   }

@@ -146,7 +146,7 @@ Result<std::vector<std::string>> ReadNames(const Value& value) {
   if (value.node.kind != Kind::kScalar) return ReadList(value, ReadText);
   std::vector<std::string> names;
   const std::string text = ESKER_TRY(ReadText(value));
-  for (const std::string_view name : Split(text, ',')) names.emplace_back(Trim(name));
+  for (const std::string_view name : SplitText(text, ',')) names.emplace_back(Trim(name));
   return names;
 }
 

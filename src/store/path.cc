@@ -79,7 +79,7 @@ bool IsInside(std::string_view path, std::string_view folder) {
   if (folder.empty()) return false;
   const std::string prefix = JoinPath(folder, "");
   if (path.size() <= prefix.size() || !path.starts_with(prefix)) return false;
-  return !std::ranges::contains(Split(path.substr(prefix.size()), '/'), "..");
+  return !std::ranges::contains(SplitText(path.substr(prefix.size()), '/'), "..");
 }
 
 }  // namespace esker

@@ -27,7 +27,7 @@ std::optional<std::string_view> Arguments(std::string_view name, std::string_vie
 }
 
 std::optional<Type> DecimalType(std::string_view arguments) {
-  const auto parts = Split(arguments, ',');
+  const auto parts = SplitText(arguments, ',');
   const int64_t precision = ParseInteger(Trim(parts[0])).value_or(0);
   const int64_t scale = parts.size() == 1 ? 0 : ParseInteger(Trim(parts[1])).value_or(-1);
   if (parts.size() > 2 || precision < 1 || precision > kMaxDecimalDigits || scale < 0 ||
