@@ -1,5 +1,6 @@
 #include "plan/derived_column.h"
 
+#include <algorithm>
 #include <array>
 #include <cctype>
 #include <vector>
@@ -54,11 +55,13 @@ std::string Truncated(const std::string& date, Grain grain) {
 std::string DerivedDateExpression(const DerivedDate& derived, PlanTypeKind field_type) {
   std::string value = SparkName(derived.field);
   if (field_type == PlanTypeKind::kTimestampTz) {
-    // A cast to DATE would use the session's zone; counting seconds does not.
+    // A cast to DATE would use the session's zone; counting seconds does not. Delta allows
+    // few functions here, and not DATE_FROM_UNIX_DATE.
     if (derived.timezone != "UTC") {
       value = std::format("FROM_UTC_TIMESTAMP({}, {})", value, SparkString(derived.timezone));
     }
-    value = std::format("DATE_FROM_UNIX_DATE(CAST(FLOOR(UNIX_SECONDS({}) / 86400) AS INT))", value);
+    value = std::format(
+        "DATE_ADD(DATE '1970-01-01', CAST(FLOOR(UNIX_TIMESTAMP({}) / 86400) AS INT))", value);
   } else if (field_type != PlanTypeKind::kDate || derived.grain == Grain::kDay) {
     value = std::format("CAST({} AS DATE)", value);
   }
@@ -67,9 +70,9 @@ std::string DerivedDateExpression(const DerivedDate& derived, PlanTypeKind field
 
 std::optional<DerivedDate> RecogniseDerivedDate(std::string_view expression) {
   const std::vector<Token> tokens = Tokenise(expression);
-  // In every form, the field is the first name that is not called, and a zone follows it.
-  size_t at = 0;
-  while (at + 1 < tokens.size() && tokens[at + 1] == Token{Token::Kind::kSymbol, "("}) at += 2;
+  // In every form, the field is the first name after the last opening bracket.
+  const auto bracket = std::ranges::find_last(tokens, Token{Token::Kind::kSymbol, "("});
+  const size_t at = tokens.size() - bracket.size() + 1;
   if (at + 2 >= tokens.size() || tokens[at].kind != Token::Kind::kName) return std::nullopt;
   DerivedDate derived{.field = tokens[at].text};
   if (at >= 2 && EqualsIgnoringCase(tokens[at - 2].text, "from_utc_timestamp")) {
