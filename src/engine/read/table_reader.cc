@@ -1,0 +1,350 @@
+#include "engine/read/table_reader.h"
+
+#include <arrow/api.h>
+#include <arrow/compute/api_vector.h>
+#include <arrow/util/bitmap_builders.h>
+
+#include <set>
+
+#include "engine/read/deletes.h"
+#include "engine/read/projection.h"
+#include "engine/read/row_filter.h"
+#include "store/arrow_result.h"
+
+namespace esker {
+namespace {
+
+using Op = Predicate::Op;
+
+/// What all the row groups of one data file share.
+struct OpenFile {
+  DataFile entry;
+  TableFile file;
+  Projection output;
+  int64_t rows = 0;
+};
+
+/// The top-level columns that hold the fields `ids`.
+Schema ColumnsHolding(const Schema& schema, const std::vector<int>& ids) {
+  std::set<int> positions;
+  for (const int id : ids) {
+    if (const auto path = FieldPath(schema, id); !path.empty()) positions.insert(path[0]);
+  }
+  Schema columns;
+  for (const int position : positions) columns.fields.push_back(schema.fields[position]);
+  return columns;
+}
+
+/// `predicate` without the leaves that `judge` can decide.
+Result<Predicate> Residual(const Predicate& predicate,
+                           const std::function<Result<Matches>(const Predicate&)>& judge) {
+  if (predicate.op == Op::kTrue || predicate.op == Op::kFalse) return predicate;
+  if (predicate.op != Op::kAnd && predicate.op != Op::kOr) {
+    const Matches matches = ESKER_TRY(judge(predicate));
+    if (matches == Matches::kMaybe) return predicate;
+    return Predicate{.op = matches == Matches::kAll ? Op::kTrue : Op::kFalse};
+  }
+  std::vector<Predicate> parts;
+  for (const Predicate& child : predicate.children) {
+    parts.push_back(ESKER_TRY(Residual(child, judge)));
+    if (parts.back().op == (predicate.op == Op::kAnd ? Op::kFalse : Op::kTrue)) break;
+  }
+  return Combine(predicate.op, std::move(parts));
+}
+
+/// What is left of `filter` to test row by row. Statistics go first, since they cost no read.
+Result<Predicate> ResidualInGroup(const Predicate& filter, const Projection& tested, int group,
+                                  int64_t rows) {
+  const Predicate unproven = ESKER_TRY(Residual(filter, [&](const Predicate& leaf) {
+    const auto stats = tested.Stats(group, {.id = leaf.field_id, .type = leaf.type});
+    return stats ? MatchStats(leaf, std::span(&*stats, 1), rows) : Matches::kMaybe;
+  }));
+  return Residual(unproven, [&](const Predicate& leaf) -> Result<Matches> {
+    if (leaf.op != Op::kIn) return Matches::kMaybe;
+    const Field field{.id = leaf.field_id, .type = leaf.type};
+    return ESKER_TRY(tested.MayContain(group, field, leaf.values)) ? Matches::kMaybe
+                                                                   : Matches::kNone;
+  });
+}
+
+/// Some columns of a row group, one batch at a time. Nothing is read before it is needed.
+struct ColumnCursor {
+  std::vector<int> columns;
+  BatchStream stream;
+  BatchPtr batch;
+  int64_t begin = 0;  ///< The batch's rows, counted in the row group.
+  int64_t end = 0;
+
+  Result<void> AdvanceTo(int64_t row, const TableFile& file, int group) {
+    if (!stream) stream = ESKER_TRY(file.parquet->Read(group, columns));
+    while (end <= row) {
+      batch.reset();
+      batch = ESKER_TRY(stream());
+      if (batch == nullptr) return Fail(ErrorKind::kCorrupt, "{} is cut short", file.path);
+      begin = end;
+      end += batch->num_rows();
+    }
+    return {};
+  }
+
+  void SliceInto(StoredColumns& stored, int64_t from, int64_t to) const {
+    for (int i = 0; i < std::ssize(columns); ++i) {
+      stored[columns[i]] = from == begin && to == end
+                               ? batch->column(i)
+                               : batch->column(i)->Slice(from - begin, to - from);
+    }
+  }
+};
+
+/// Reads one row group. The columns that decide which rows stay lead; the others follow only as
+/// far as the last row that does.
+class GroupReader {
+ public:
+  struct Task {
+    std::shared_ptr<const OpenFile> open;
+    int group = 0;
+    int64_t first_row = 0;  ///< In the file.
+    Predicate filter;
+  };
+
+  GroupReader(Task task, const TableInfo& table, ReadCounts& counts)
+      : task_(std::move(task)), open_(*task_.open), table_(table), counts_(counts) {}
+
+  Result<void> Start(DeleteCache& cache) {
+    std::set<int> deciding;
+    if (task_.filter.op != Op::kTrue) {
+      tested_ = ESKER_TRY(Projection::Make(
+          open_.file, ColumnsHolding(table_.shape.schema, PredicateFields(task_.filter))));
+      deciding.insert(tested_->columns().begin(), tested_->columns().end());
+    }
+    if (!open_.entry.deletes.empty()) {
+      deletes_ = ESKER_TRY(cache.For(open_.entry, open_.file, open_.rows));
+      for (const int column : deletes_->Columns()) deciding.insert(column);
+    }
+    std::set<int> others(open_.output.columns().begin(), open_.output.columns().end());
+    for (const int column : deciding) others.erase(column);
+    if (!tested_) deciding.merge(others);
+    lead_.columns.assign(deciding.begin(), deciding.end());
+    rest_.columns.assign(others.begin(), others.end());
+    if (!deciding.empty() || !others.empty()) ++counts_.row_groups;
+    return {};
+  }
+
+  Result<BatchPtr> Next() {
+    while (true) {
+      const auto kept = std::find(mask_.begin() + (next_ - lead_.begin), mask_.end(), 1);
+      if (kept != mask_.end()) return Emit(lead_.begin + (kept - mask_.begin()));
+      next_ = lead_.end;
+      if (next_ == open_.file.parquet->Rows(task_.group)) return nullptr;
+      ESKER_TRY(lead_.AdvanceTo(next_, open_.file, task_.group));
+      ESKER_TRY(Decide());
+    }
+  }
+
+ private:
+  [[nodiscard]] StoredColumns NoColumns() const {
+    return StoredColumns(open_.file.parquet->schema().fields.size());
+  }
+
+  /// Works out `mask_` for the leading batch.
+  Result<void> Decide() {
+    const int64_t rows = lead_.end - lead_.begin;
+    StoredColumns stored = NoColumns();
+    lead_.SliceInto(stored, lead_.begin, lead_.end);
+    counts_.stored_rows += rows;
+    if (tested_) {
+      const BatchPtr batch = ESKER_TRY(tested_->Apply(stored, rows));
+      mask_ = ESKER_TRY(MatchRows(task_.filter, *batch, tested_->schema()));
+    } else {
+      mask_.assign(rows, 1);
+    }
+    if (deletes_ == nullptr) return {};
+    const int64_t before = std::ranges::count(mask_, 1);
+    if (before > 0) ESKER_TRY(deletes_->Apply(task_.first_row + lead_.begin, stored, mask_));
+    counts_.deleted_rows += before - std::ranges::count(mask_, 1);
+    return {};
+  }
+
+  /// The kept rows from `first`, which is one, to where a batch ends.
+  Result<BatchPtr> Emit(int64_t first) {
+    int64_t from = next_;
+    next_ = lead_.end;
+    if (!rest_.columns.empty()) {
+      ESKER_TRY(rest_.AdvanceTo(first, open_.file, task_.group));
+      from = std::max(from, rest_.begin);
+      next_ = std::min(next_, rest_.end);
+    }
+    const std::span<const uint8_t> mask(mask_.data() + (from - lead_.begin), next_ - from);
+    const int64_t rows = std::ranges::count(mask, 1);
+    StoredColumns stored = NoColumns();
+    lead_.SliceInto(stored, from, next_);
+    rest_.SliceInto(stored, from, next_);
+    if (rows < std::ssize(mask)) {
+      ESKER_TRY(FromArrow(KeepRows(mask, stored), ErrorKind::kCorrupt, open_.file.path));
+    }
+    BatchPtr batch = ESKER_TRY(open_.output.Apply(stored, rows));
+    if (!open_.entry.first_row_id) return batch;
+    return FromArrow(FillLineage(std::move(batch), from, mask), ErrorKind::kCorrupt,
+                     open_.file.path);
+  }
+
+  arrow::Status KeepRows(std::span<const uint8_t> mask, StoredColumns& stored) const {
+    if (open_.output.columns().empty()) return arrow::Status::OK();
+    ARROW_ASSIGN_OR_RAISE(const auto bits, arrow::internal::BytesToBits(mask));
+    const arrow::BooleanArray selection(std::ssize(mask), bits);
+    StoredColumns kept = NoColumns();
+    for (const int column : open_.output.columns()) {
+      ARROW_ASSIGN_OR_RAISE(const auto rows, arrow::compute::Filter(stored[column], selection));
+      kept[column] = rows.make_array();
+    }
+    stored = std::move(kept);
+    return arrow::Status::OK();
+  }
+
+  /// A row that stores no id or version takes them from its file and its place in it.
+  arrow::Result<BatchPtr> FillLineage(BatchPtr batch, int64_t from,
+                                      std::span<const uint8_t> mask) const {
+    const std::vector<Field>& fields = open_.output.schema().fields;
+    for (size_t part = 0; part < table_.lineage_fields.size(); ++part) {
+      const auto field = std::ranges::find(fields, table_.lineage_fields[part].id, &Field::id);
+      if (field == fields.end()) continue;
+      const auto column = static_cast<int>(field - fields.begin());
+      const auto stored = std::static_pointer_cast<arrow::Int64Array>(batch->column(column));
+      arrow::Int64Builder filled;
+      ARROW_RETURN_NOT_OK(filled.Reserve(batch->num_rows()));
+      const int64_t first_id = *open_.entry.first_row_id + task_.first_row + from;
+      for (int64_t i = 0; i < std::ssize(mask); ++i) {
+        if (mask[i] == 0) continue;
+        const int64_t inherited = part == 0 ? first_id + i : open_.entry.sequence;
+        filled.UnsafeAppend((*stored)[filled.length()].value_or(inherited));
+      }
+      ARROW_ASSIGN_OR_RAISE(const auto values, filled.Finish());
+      ARROW_ASSIGN_OR_RAISE(batch,
+                            batch->SetColumn(column, batch->schema()->field(column), values));
+    }
+    return batch;
+  }
+
+  Task task_;
+  const OpenFile& open_;
+  const TableInfo& table_;
+  ReadCounts& counts_;
+  std::optional<Projection> tested_;
+  std::shared_ptr<const FileDeletes> deletes_;
+  ColumnCursor lead_;
+  ColumnCursor rest_;
+  RowMask mask_;      ///< Of the leading batch.
+  int64_t next_ = 0;  ///< The first row not yet dealt with.
+};
+
+const PartitionSpec& SpecOf(const TableInfo& table, const DataFile& file) {
+  const auto spec = table.specs.find(file.spec_id);
+  return spec == table.specs.end() ? table.shape.spec : spec->second;
+}
+
+Result<TableFile> OpenDataFile(std::shared_ptr<Store> store, const TableInfo& table,
+                               const DataFile& entry) {
+  TableFile file =
+      ESKER_TRY(OpenTableFile(std::move(store), table, entry.path, entry.bytes, entry.rows));
+  const PartitionSpec& spec = SpecOf(table, entry);
+  for (size_t i = 0; i < spec.fields.size() && i < entry.partition.size(); ++i) {
+    if (spec.fields[i].transform.kind != TransformKind::kIdentity) continue;
+    file.partition_values.emplace(spec.fields[i].source_id, entry.partition[i]);
+  }
+  return file;
+}
+
+class ParquetTableReader final : public TableReader,
+                                 public std::enable_shared_from_this<ParquetTableReader> {
+ public:
+  ParquetTableReader(std::shared_ptr<Store> store, TableInfo table, ReadOptions options)
+      : store_(std::move(store)),
+        table_(std::move(table)),
+        options_(std::move(options)),
+        deletes_(store_, table_) {}
+
+  Result<std::vector<Split>> SplitFile(const DataFile& entry) override {
+    const Predicate filter = ESKER_TRY(Residual(options_.filter, [&](const Predicate& leaf) {
+      return MatchFile(leaf, SpecOf(table_, entry), entry);
+    }));
+    if (filter.op == Op::kFalse) return std::vector<Split>{};
+
+    TableFile file = ESKER_TRY(OpenDataFile(store_, table_, entry));
+    ++counts_.files;
+    const Projection tested = ESKER_TRY(
+        Projection::Make(file, ColumnsHolding(table_.shape.schema, PredicateFields(filter))));
+    Projection output = ESKER_TRY(Projection::Make(file, options_.schema));
+    const auto open = std::make_shared<OpenFile>(entry, std::move(file), std::move(output));
+    std::vector<Split> splits;
+    for (int group = 0; group < open->file.parquet->row_groups(); ++group) {
+      const int64_t rows = open->file.parquet->Rows(group);
+      const int64_t first_row = std::exchange(open->rows, open->rows + rows);
+      if (rows == 0) continue;
+      Predicate residual = ESKER_TRY(ResidualInGroup(filter, tested, group, rows));
+      if (residual.op == Op::kFalse) continue;
+      splits.push_back(MakeSplit({open, group, first_row, std::move(residual)}));
+    }
+    return splits;
+  }
+
+  const ReadCounts& counts() const override { return counts_; }
+
+ private:
+  Split MakeSplit(GroupReader::Task task) {
+    const OpenFile& open = *task.open;
+    Split split{.rows = open.file.parquet->Rows(task.group),
+                .stored_bytes = open.file.parquet->StoredBytes(task.group)};
+    for (const Field& field : options_.schema.fields) {
+      if (std::ranges::contains(table_.lineage_fields, field.id, &Field::id)) continue;
+      if (auto stats = open.output.Stats(task.group, field))
+        split.stats.push_back(*std::move(stats));
+    }
+    split.open = [self = shared_from_this(), task = std::move(task)]() -> Result<BatchStream> {
+      auto reader = std::make_shared<GroupReader>(task, self->table_, self->counts_);
+      ESKER_TRY(reader->Start(self->deletes_));
+      return [self, reader]() mutable -> Result<BatchPtr> {
+        if (reader == nullptr) return nullptr;
+        BatchPtr batch = ESKER_TRY(reader->Next());
+        if (batch == nullptr) reader.reset();
+        return batch;
+      };
+    };
+    return split;
+  }
+
+  std::shared_ptr<Store> store_;
+  TableInfo table_;
+  ReadOptions options_;
+  DeleteCache deletes_;
+  ReadCounts counts_;
+};
+
+}  // namespace
+
+std::shared_ptr<TableReader> TableReader::Make(std::shared_ptr<Store> store, TableInfo table,
+                                               ReadOptions options) {
+  return std::make_shared<ParquetTableReader>(std::move(store), std::move(table),
+                                              std::move(options));
+}
+
+Result<FileLayout> ReadFileLayout(std::shared_ptr<Store> store, const TableInfo& table,
+                                  const DataFile& file) {
+  const TableFile opened = ESKER_TRY(OpenDataFile(std::move(store), table, file));
+  const Projection projection = ESKER_TRY(Projection::Make(opened, table.shape.schema));
+  std::map<int, int> table_ids;
+  ForEachField(table.shape.schema, [&](const Field& field) {
+    if (const Field* stored = projection.Stored(field.id)) table_ids.emplace(stored->id, field.id);
+  });
+  FileLayout layout;
+  for (SortField field : opened.parquet->SortedBy()) {
+    if (!table_ids.contains(field.source_id)) break;
+    field.source_id = table_ids[field.source_id];
+    layout.sorted_by.push_back(field);
+  }
+  for (const int id : opened.parquet->BloomFields()) {
+    if (table_ids.contains(id)) layout.bloom_field_ids.push_back(table_ids[id]);
+  }
+  return layout;
+}
+
+}  // namespace esker
