@@ -1,0 +1,36 @@
+#include "engine/file_mark.h"
+
+#include <charconv>
+#include <format>
+
+#include "base/text.h"
+#include "store/path.h"
+
+namespace esker {
+
+uint64_t OrderFingerprint(const RowOrder& order) {
+  std::string text = order.z_order ? "cells" : "sort";
+  for (const SortField& field : order.fields) {
+    text += std::format(";{},{},{},{}", field.source_id, TransformName(field.transform),
+                        field.descending ? "desc" : "asc", field.nulls_first ? "first" : "last");
+  }
+  return StableHash(text);
+}
+
+std::string MarkedName(const FileMark& mark) {
+  return std::format("esker1-{:016x}-{:016x}-{:05}.parquet", mark.order, mark.run, mark.number);
+}
+
+std::optional<FileMark> ReadMark(std::string_view path) {
+  const std::string_view name = FileName(path);
+  const auto parts = SplitText(name, '-');
+  if (parts.size() != 4) return std::nullopt;
+  FileMark mark;
+  std::from_chars(parts[1].begin(), parts[1].end(), mark.order, 16);
+  std::from_chars(parts[2].begin(), parts[2].end(), mark.run, 16);
+  std::from_chars(parts[3].begin(), parts[3].end(), mark.number);
+  if (MarkedName(mark) != name) return std::nullopt;
+  return mark;
+}
+
+}  // namespace esker

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "base/thread_pool.h"
+#include "engine/order/keys.h"
+
+namespace esker {
+
+struct Cells {
+  Codes number;               ///< Each row's cell, counted depth first.
+  std::vector<size_t> sizes;  ///< Rows in each cell.
+};
+
+/// Z-order over the data's own quantiles: halves the rows by each dimension in turn, starting with
+/// `first_dimension`, until a cell has at most `cell_rows`. A cut moves to a change of value if one
+/// is near, since a value on both sides makes a lookup read both.
+Result<Cells> CutIntoCells(std::span<const Codes> dimensions, size_t cell_rows,
+                           size_t first_dimension, ThreadPool& pool);
+
+}  // namespace esker

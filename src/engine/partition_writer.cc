@@ -1,0 +1,173 @@
+#include "engine/partition_writer.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/order/arrange.h"
+#include "engine/rows/gather.h"
+
+namespace esker {
+namespace {
+
+// An ordered partition gets about ten row groups, so that a lookup skips most of it, within sizes
+// that keep scans efficient. Sizes are of decoded rows.
+constexpr int64_t kGroupsInPartition = 10;
+constexpr int64_t kSmallestGroupBytes = 1 * kMiB;
+constexpr int64_t kLargestGroupBytes = 32 * kMiB;
+constexpr int64_t kLargestGroupRows = 256 * 1024;
+
+// Cells pay off only when each dimension is cut more than once.
+constexpr int64_t kCellsInPartition = 32;
+
+constexpr size_t kSampledBatches = 64;
+constexpr int64_t kMostBuckets = 256;
+
+}  // namespace
+
+int64_t MemoryScale::Weigh(std::span<const SpilledBatch> spilled) const {
+  int64_t weight = 0;
+  for (const SpilledBatch& batch : spilled) weight += Weigh(batch.bytes, batch.rows);
+  return weight;
+}
+
+PartitionWriter::PartitionWriter(Output& output, SpillFile& spill, MemoryScale memory,
+                                 PartitionValues partition,
+                                 std::function<void(int64_t rows)> on_written)
+    : job_(output.job),
+      env_(output.env),
+      spill_(spill),
+      memory_(memory),
+      on_written_(std::move(on_written)),
+      run_(output, std::move(partition)) {}
+
+void PartitionWriter::ChooseGroupRows(int64_t bytes, int64_t rows) {
+  const FileOptions& options = job_.files;
+  if (options.row_group_rows) {
+    group_rows_ = *options.row_group_rows;
+    return;
+  }
+  int64_t wanted = job_.order.z_order ? kCellsInPartition : kGroupsInPartition;
+  if (job_.order.fields.empty()) wanted = 1;
+  const int64_t largest = std::min({kLargestGroupBytes, options.file_bytes / 2, memory_.limit / 8,
+                                    options.row_group_bytes.value_or(kLargestGroupBytes)});
+  const int64_t groups =
+      std::max({std::min(wanted, bytes / kSmallestGroupBytes),
+                (bytes / std::max<int64_t>(1, largest)) + 1, (rows / kLargestGroupRows) + 1});
+  group_rows_ = (rows + groups - 1) / groups;
+}
+
+Result<void> PartitionWriter::Write(const SpilledRows& spilled, Rows held) {
+  int64_t bytes = held.bytes;
+  int64_t rows = std::ssize(held.refs);
+  for (const SpilledBatch& batch : spilled) {
+    bytes += batch.bytes;
+    rows += batch.rows;
+  }
+  ChooseGroupRows(bytes, rows);
+  if (held.refs.empty()) {
+    ESKER_TRY(WriteSpilled(spilled, {}));
+    return run_.Finish();
+  }
+  const size_t later_rows = held.refs.size();
+  ESKER_TRY(spill_.Consume(spilled, held, *env_.pool));
+  std::ranges::rotate(held.refs, held.refs.begin() + later_rows);
+  ESKER_TRY(WriteInMemory(std::move(held), {}));
+  return run_.Finish();
+}
+
+Result<void> PartitionWriter::WriteInMemory(Rows rows, Splitter::Bucket bucket) {
+  const auto groups = ESKER_TRY(Arrange(rows, job_.schema, bucket.uniform ? RowOrder() : job_.order,
+                                        group_rows_, bucket.next_dimension, *env_.pool));
+  ESKER_TRY(run_.Write(rows, groups));
+  on_written_(std::ssize(rows.refs));
+  return {};
+}
+
+Result<void> PartitionWriter::InPortions(std::span<const SpilledBatch> spilled,
+                                         const std::function<Result<void>(Rows)>& take) const {
+  while (!spilled.empty()) {
+    if (env_.stop.stop_requested()) return Fail(ErrorKind::kUnavailable, "stopped on request");
+    size_t count = 1;
+    for (int64_t weight = memory_.Weigh(spilled.first(1)); count < spilled.size(); ++count) {
+      weight += memory_.Weigh(spilled.subspan(count, 1));
+      if (weight > memory_.limit) break;
+    }
+    Rows rows;
+    ESKER_TRY(spill_.Consume(spilled.first(count), rows, *env_.pool));
+    ESKER_TRY(take(std::move(rows)));
+    spilled = spilled.subspan(count);
+  }
+  return {};
+}
+
+Result<void> PartitionWriter::WriteSpilled(std::span<const SpilledBatch> spilled,
+                                           Splitter::Bucket bucket) {
+  const int64_t weight = memory_.Weigh(spilled);
+  if (weight <= memory_.limit || spilled.size() == 1 || bucket.uniform ||
+      job_.order.fields.empty()) {
+    return InPortions(spilled, [&](Rows rows) { return WriteInMemory(std::move(rows), bucket); });
+  }
+  std::vector<Splitter::Bucket> kinds;
+  std::vector<SpilledRows> buckets;
+  {
+    // Half-full buckets leave room for the sample's error.
+    const int64_t wanted = std::min(kMostBuckets, (2 * weight / memory_.limit) + 1);
+    Rows sample = ESKER_TRY(Sample(spilled));
+    const Splitter splitter = ESKER_TRY(
+        Splitter::Make(std::move(sample), job_.schema, job_.order, wanted, bucket.next_dimension));
+    kinds = splitter.buckets();
+    buckets.resize(kinds.size());
+    ESKER_TRY(
+        InPortions(spilled, [&](const Rows& rows) { return Distribute(rows, splitter, buckets); }));
+  }
+  for (size_t i = 0; i < buckets.size(); ++i) ESKER_TRY(WriteSpilled(buckets[i], kinds[i]));
+  return {};
+}
+
+Result<Rows> PartitionWriter::Sample(std::span<const SpilledBatch> spilled) const {
+  constexpr int64_t kRowsFromBatch = 256;
+  const size_t count = std::min(spilled.size(), kSampledBatches);
+  int64_t most_rows = 0;
+  int64_t most_bytes = 0;
+  for (const SpilledBatch& batch : spilled) {
+    most_rows = std::max(most_rows, batch.rows);
+    most_bytes = std::max(most_bytes, batch.bytes);
+  }
+  // The same share of each batch, and no more in all than an eighth of the memory.
+  const int64_t stride = 1 + std::max(most_rows / kRowsFromBatch,
+                                      8 * most_bytes * static_cast<int64_t>(count) / memory_.limit);
+  std::vector<BatchPtr> batches(count);
+  ESKER_TRY(env_.pool->ForEach(count, [&](size_t i) -> Result<void> {
+    const std::vector<BatchPtr> whole = {
+        ESKER_TRY(spill_.Read(spilled[((2 * i) + 1) * spilled.size() / (2 * count)]))};
+    const int64_t rows = whole[0]->num_rows();
+    Vector<RowRef> chosen;
+    for (int64_t row = std::min(stride, rows) / 2; row < rows; row += stride) {
+      chosen.push_back({0, static_cast<uint32_t>(row)});
+    }
+    batches[i] = ESKER_TRY(Gatherer(whole, chosen.size()).Take(chosen));
+    return {};
+  }));
+  Rows sample;
+  for (BatchPtr& batch : batches) sample.Add(std::move(batch), 0);
+  return sample;
+}
+
+Result<void> PartitionWriter::Distribute(const Rows& rows, const Splitter& splitter,
+                                         std::vector<SpilledRows>& buckets) {
+  std::vector<Vector<uint32_t>> assigned(rows.batches.size());
+  ESKER_TRY(env_.pool->ForEach(assigned.size(), [&](size_t batch) -> Result<void> {
+    Rows one;
+    one.Add(rows.batches[batch], 0);
+    assigned[batch] = ESKER_TRY(splitter.Assign(one));
+    return {};
+  }));
+  std::vector<Vector<RowRef>> refs(buckets.size());
+  for (const RowRef ref : rows.refs) refs[assigned[ref.batch][ref.row]].push_back(ref);
+  std::vector<SpillFile::Portion> portions;
+  portions.reserve(buckets.size());
+  for (size_t i = 0; i < buckets.size(); ++i) portions.push_back({refs[i], &buckets[i]});
+  return spill_.Write(rows.batches, portions, rows.bytes, *env_.pool);
+}
+
+}  // namespace esker

@@ -1,0 +1,148 @@
+#include "engine/spill.h"
+
+#include <arrow/api.h>
+#include <arrow/io/memory.h>
+#include <arrow/ipc/reader.h>
+#include <arrow/ipc/writer.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <system_error>
+
+#include "engine/rows/gather.h"
+#include "store/arrow_result.h"
+
+namespace esker {
+namespace {
+
+constexpr int64_t kBlockBytes = 4096;
+
+int64_t WholeBlocks(int64_t bytes) { return (bytes + kBlockBytes - 1) / kBlockBytes * kBlockBytes; }
+
+std::unexpected<Error> SystemFailure(const std::string& folder, int number) {
+  const bool full = number == ENOSPC || number == EDQUOT || number == EFBIG;
+  return Fail(full ? ErrorKind::kLimitExceeded : ErrorKind::kUnavailable,
+              "cannot spill rows to {}: {}; set TMPDIR to a folder with room, or raise --memory",
+              folder, std::generic_category().message(number));
+}
+
+/// Calls pread or pwrite until all is moved, and returns errno or 0.
+template <typename Call, typename Byte>
+int MoveAll(Call call, int descriptor, Byte* bytes, int64_t size, int64_t offset) {
+  for (int64_t done = 0; done < size;) {
+    const ssize_t moved = call(descriptor, bytes + done, size - done, offset + done);
+    if (moved > 0) {
+      done += moved;
+    } else if (moved == 0 || errno != EINTR) {
+      return moved == 0 ? EIO : errno;
+    }
+  }
+  return 0;
+}
+
+arrow::Result<std::shared_ptr<arrow::Buffer>> Serialise(const arrow::RecordBatch& batch) {
+  ARROW_ASSIGN_OR_RAISE(const auto sink,
+                        arrow::io::BufferOutputStream::Create(BatchBytes(batch) + kBlockBytes));
+  auto options = arrow::ipc::IpcWriteOptions::Defaults();
+  options.max_recursion_depth *= 4;
+  ARROW_ASSIGN_OR_RAISE(const auto writer,
+                        arrow::ipc::MakeStreamWriter(sink, batch.schema(), options));
+  ARROW_RETURN_NOT_OK(writer->WriteRecordBatch(batch));
+  ARROW_RETURN_NOT_OK(writer->Close());
+  return sink->Finish();
+}
+
+arrow::Result<BatchPtr> Deserialise(const std::shared_ptr<arrow::Buffer>& buffer) {
+  auto options = arrow::ipc::IpcReadOptions::Defaults();
+  options.max_recursion_depth *= 4;
+  options.use_threads = false;
+  ARROW_ASSIGN_OR_RAISE(const auto reader,
+                        arrow::ipc::RecordBatchStreamReader::Open(
+                            std::make_shared<arrow::io::BufferReader>(buffer), options));
+  return reader->Next();
+}
+
+}  // namespace
+
+SpillFile::~SpillFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+Result<void> SpillFile::Open() {
+  const std::scoped_lock lock(mutex_);
+  if (descriptor_ >= 0) return {};
+  const char* chosen = std::getenv("TMPDIR");
+  folder_ = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
+  std::string name = folder_ + "/esker-spill-XXXXXX";
+  descriptor_ = mkostemp(name.data(), O_CLOEXEC);
+  if (descriptor_ < 0) return SystemFailure(folder_, errno);
+  unlink(name.c_str());
+  return {};
+}
+
+Result<SpilledBatch> SpillFile::Append(const arrow::RecordBatch& batch) {
+  const auto buffer = ESKER_TRY(FromArrow(Serialise(batch), ErrorKind::kLimitExceeded, "spill"));
+  const int64_t offset = size_.fetch_add(WholeBlocks(buffer->size()));
+  if (const int failure = MoveAll(pwrite, descriptor_, buffer->data(), buffer->size(), offset)) {
+    return SystemFailure(folder_, failure);
+  }
+  return SpilledBatch{offset, buffer->size(), batch.num_rows()};
+}
+
+Result<void> SpillFile::Write(const std::vector<BatchPtr>& batches,
+                              std::span<const Portion> portions, int64_t bytes, ThreadPool& pool) {
+  size_t rows = 0;
+  for (const Portion& portion : portions) rows += portion.rows.size();
+  if (rows == 0) return {};
+  ESKER_TRY(Open());
+  const size_t batch_rows = std::max<size_t>(1, rows * batch_bytes_ / std::max<int64_t>(1, bytes));
+  std::vector<Portion> pieces;
+  for (const Portion& portion : portions) {
+    const size_t size = portion.rows.size();
+    for (size_t first = 0; first < size; first += batch_rows) {
+      pieces.push_back(
+          {portion.rows.subspan(first, std::min(batch_rows, size - first)), portion.into});
+    }
+  }
+  const Gatherer gatherer(batches, rows);
+  SpilledRows written(pieces.size());
+  ESKER_TRY(pool.ForEach(pieces.size(), [&](size_t piece) -> Result<void> {
+    const BatchPtr batch = ESKER_TRY(gatherer.Take(pieces[piece].rows));
+    written[piece] = ESKER_TRY(Append(*batch));
+    return {};
+  }));
+  for (size_t piece = 0; piece < pieces.size(); ++piece) {
+    pieces[piece].into->push_back(written[piece]);
+  }
+  return {};
+}
+
+Result<BatchPtr> SpillFile::Read(const SpilledBatch& spilled) const {
+  const std::shared_ptr<arrow::Buffer> buffer = ESKER_TRY(
+      FromArrow(arrow::AllocateBuffer(spilled.bytes), ErrorKind::kLimitExceeded, "spill"));
+  if (const int failure =
+          MoveAll(pread, descriptor_, buffer->mutable_data(), spilled.bytes, spilled.offset)) {
+    return SystemFailure(folder_, failure);
+  }
+  BatchPtr batch = ESKER_TRY(FromArrow(Deserialise(buffer), ErrorKind::kCorrupt, "spill"));
+  if (batch && batch->num_rows() == spilled.rows) return batch;
+  return Fail(ErrorKind::kCorrupt, "rows spilled to {} came back short", folder_);
+}
+
+Result<void> SpillFile::Consume(std::span<const SpilledBatch> spilled, Rows& rows,
+                                ThreadPool& pool) const {
+  std::vector<BatchPtr> batches(spilled.size());
+  ESKER_TRY(pool.ForEach(spilled.size(), [&](size_t i) -> Result<void> {
+    batches[i] = ESKER_TRY(Read(spilled[i]));
+    // Where the file system cannot do this, the space comes back when the job ends.
+    fallocate(descriptor_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, spilled[i].offset,
+              WholeBlocks(spilled[i].bytes));
+    return {};
+  }));
+  for (size_t i = 0; i < spilled.size(); ++i) rows.Add(std::move(batches[i]), spilled[i].bytes);
+  return {};
+}
+
+}  // namespace esker

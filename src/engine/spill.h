@@ -1,0 +1,61 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "base/thread_pool.h"
+#include "engine/rows/rows.h"
+
+namespace esker {
+
+/// A batch on disk.
+struct SpilledBatch {
+  int64_t offset = 0;
+  int64_t bytes = 0;
+  int64_t rows = 0;
+};
+
+using SpilledRows = std::vector<SpilledBatch>;
+
+/// Rows put aside in a file of the temporary folder. The file has no name, so it is gone with the
+/// process however that ends. Safe to share between threads.
+class SpillFile {
+ public:
+  explicit SpillFile(int64_t batch_bytes) : batch_bytes_(batch_bytes) {}
+  SpillFile(const SpillFile&) = delete;
+  SpillFile& operator=(const SpillFile&) = delete;
+  ~SpillFile();
+
+  /// Some rows of the batches given to Write, and where their batches are to be listed.
+  struct Portion {
+    RowSpan rows;
+    SpilledRows* into;
+  };
+
+  /// `bytes` is the size of all the portions. A full disk is kLimitExceeded.
+  Result<void> Write(const std::vector<BatchPtr>& batches, std::span<const Portion> portions,
+                     int64_t bytes, ThreadPool& pool);
+
+  [[nodiscard]] Result<BatchPtr> Read(const SpilledBatch& spilled) const;
+
+  /// Reads them in parallel, adds them to `rows` in order, and gives their disk space back.
+  Result<void> Consume(std::span<const SpilledBatch> spilled, Rows& rows, ThreadPool& pool) const;
+
+ private:
+  Result<void> Open();
+  Result<SpilledBatch> Append(const arrow::RecordBatch& batch);
+
+  int64_t batch_bytes_;
+  std::mutex mutex_;
+  std::string folder_;
+  int descriptor_ = -1;
+  std::atomic<int64_t> size_ = 0;
+};
+
+}  // namespace esker

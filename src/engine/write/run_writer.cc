@@ -1,0 +1,169 @@
+#include "engine/write/run_writer.h"
+
+#include <algorithm>
+#include <mutex>
+#include <numeric>
+
+#include "base/random.h"
+#include "engine/write/chunk_encoder.h"
+#include "store/path.h"
+
+namespace esker {
+namespace {
+
+// Keeps a footer, which is held in memory until the file ends, to some tens of megabytes.
+constexpr size_t kMostChunksInFile = 100'000;
+constexpr size_t kLongestFolderPart = 64;
+
+/// Only for people who look at the folder. A value that would need escaping loses the `=`, so that
+/// no tool takes the altered text for the real one.
+std::string PartitionFolder(const PartitionField& field, const Value& value) {
+  const std::string text =
+      IsNull(value) ? "__HIVE_DEFAULT_PARTITION__" : FormatValue(value, field.type);
+  const auto tame = [](std::string part) {
+    part.resize(std::min(part.size(), kLongestFolderPart));
+    std::ranges::replace_if(
+        part, [](unsigned char c) { return c > 127 || (std::isalnum(c) == 0 && c != '-'); }, '_');
+    return part;
+  };
+  const std::string name = tame(field.name);
+  const bool exact = name == field.name && !text.empty() && tame(text) == text;
+  if (name.starts_with('_')) return "p" + name + "-" + tame(text);
+  return name + (exact ? "=" : "-") + tame(text);
+}
+
+void AddStats(ColumnStats& stats, Chunk& chunk) {
+  *stats.null_count += chunk.info.nulls;
+  *stats.bytes += chunk.info.bytes;
+  if (stats.nan_count) *stats.nan_count += chunk.nans;
+  if (IsNull(chunk.lower)) return;
+  if (IsNull(stats.lower) || CompareValues(chunk.lower, stats.lower) < 0) {
+    stats.lower = std::move(chunk.lower);
+  }
+  if (CompareValues(chunk.upper, stats.upper) > 0) stats.upper = std::move(chunk.upper);
+}
+
+}  // namespace
+
+RunWriter::RunWriter(Output& output, PartitionValues partition)
+    : output_(output),
+      partition_(std::move(partition)),
+      mark_{.order = OrderFingerprint(output.job.claims_order ? output.job.order : RowOrder()),
+            .run = RandomBits()} {}
+
+Result<void> RunWriter::Write(const Rows& rows, std::span<const size_t> group_sizes) {
+  const std::vector<Leaf>& leaves = output_.schema.leaves();
+  const FileOptions& options = output_.job.files;
+  ThreadPool& pool = *output_.env.pool;
+  std::vector<std::optional<LeafColumn>> columns(leaves.size());
+  ESKER_TRY(pool.ForEach(leaves.size(), [&](size_t leaf) -> Result<void> {
+    columns[leaf].emplace(leaves[leaf], rows);
+    return {};
+  }));
+
+  struct Group {
+    size_t first_row = 0;
+    size_t chunks_done = 0;
+    std::vector<Chunk> chunks;
+  };
+  std::vector<Group> groups(group_sizes.size());
+  for (size_t i = 1; i < groups.size(); ++i) {
+    groups[i].first_row = groups[i - 1].first_row + group_sizes[i - 1];
+  }
+  std::mutex mutex;
+  size_t next = 0;  // The first group that no thread has taken to append.
+  bool appending = false;
+  return pool.ForEach(groups.size() * leaves.size(), [&](size_t step) -> Result<void> {
+    if (output_.env.stop.stop_requested())
+      return Fail(ErrorKind::kUnavailable, "stopped on request");
+    const size_t leaf = step % leaves.size();
+    const size_t index = step / leaves.size();
+    Group& group = groups[index];
+    const bool bloom = std::ranges::contains(options.bloom_field_ids, leaves[leaf].field().id);
+    Chunk chunk = ESKER_TRY(EncodeChunk(
+        *columns[leaf], RowSpan(rows.refs).subspan(group.first_row, group_sizes[index]),
+        {options.compression, output_.compression[leaf], bloom, options.delta_encodings}));
+
+    std::unique_lock lock(mutex);
+    group.chunks.resize(leaves.size());
+    group.chunks[leaf] = std::move(chunk);
+    ++group.chunks_done;
+    // One thread at a time appends whatever is ready, in order, while the others go on encoding.
+    while (!appending && next < groups.size() && groups[next].chunks_done == leaves.size()) {
+      const size_t ready = next++;
+      appending = true;
+      lock.unlock();
+      ESKER_TRY(Append(group_sizes[ready], std::move(groups[ready].chunks)));
+      lock.lock();
+      appending = false;
+    }
+    return {};
+  });
+}
+
+Result<void> RunWriter::OpenFile() {
+  const LayoutJob& job = output_.job;
+  std::string folder = job.data_location;
+  for (size_t i = 0; i < partition_.size(); ++i) {
+    folder = JoinPath(folder, PartitionFolder(job.spec.fields[i], partition_[i]));
+  }
+  file_ = {.path = JoinPath(folder, MarkedName(mark_)),
+           .rows = 0,
+           .spec_id = job.spec.id,
+           .partition = partition_,
+           .sort_order_id = job.sort_order_id};
+  ++mark_.number;
+  for (const Leaf& leaf : output_.schema.leaves()) {
+    ColumnStats& stats = file_.stats.emplace_back(
+        ColumnStats{.field_id = leaf.field().id, .null_count = 0, .bytes = 0});
+    if (leaf.physical == Physical::kFloat || leaf.physical == Physical::kDouble)
+      stats.nan_count = 0;
+  }
+  writer_ = ESKER_TRY(output_.env.store->Create(file_.path));
+  return AppendBytes("PAR1");
+}
+
+Result<void> RunWriter::AppendBytes(std::string_view bytes) {
+  file_.bytes += std::ssize(bytes);
+  return writer_->Append(bytes);
+}
+
+Result<void> RunWriter::Append(size_t rows, std::vector<Chunk> chunks) {
+  if (!writer_) ESKER_TRY(OpenFile());
+  *file_.rows += static_cast<int64_t>(rows);
+  file_.row_group_offsets.push_back(file_.bytes);
+  RowGroupInfo& group = groups_.emplace_back(static_cast<int64_t>(rows));
+  for (size_t leaf = 0; leaf < chunks.size(); ++leaf) {
+    Chunk& chunk = chunks[leaf];
+    chunk.info.offset = file_.bytes;
+    ESKER_TRY(AppendBytes(chunk.pages.view()));
+    AddStats(file_.stats[leaf], chunk);
+    group.chunks.push_back(std::move(chunk.info));
+  }
+  const bool full = file_.bytes >= output_.job.files.file_bytes ||
+                    groups_.size() * chunks.size() >= kMostChunksInFile;
+  return full ? Finish() : Result<void>();
+}
+
+Result<void> RunWriter::Finish() {
+  if (!writer_) return {};
+  const RowOrder& order = output_.job.order;
+  const bool sorted = output_.job.claims_order && !order.z_order;
+  const Bytes end = EncodeFileEnd(output_.schema, groups_, file_.bytes, output_.codec,
+                                  sorted ? order.fields : std::span<const SortField>());
+  ESKER_TRY(AppendBytes(end.view()));
+  groups_.clear();
+
+  // Statistics describe rows, which the parts of a list, a map or a variant are not.
+  std::vector<ColumnStats> stats;
+  for (size_t i = 0; const Leaf& leaf : output_.schema.leaves()) {
+    const bool in_variant = std::ranges::contains(
+        leaf.steps, TypeId::kVariant, [](const Leaf::Step& step) { return step.field->type.id; });
+    if (leaf.max_repetition == 0 && !in_variant) stats.push_back(std::move(file_.stats[i]));
+    ++i;
+  }
+  file_.stats = std::move(stats);
+  return output_.Close(std::move(writer_), std::move(file_));
+}
+
+}  // namespace esker
