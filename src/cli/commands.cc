@@ -2,6 +2,11 @@
 
 namespace esker {
 
-std::vector<Command> AllCommands() { return {}; }
+std::vector<Command> AllCommands() {
+  return {
+      ExportCommand(),
+      OptimizeCommand(),
+  };
+}
 
 }  // namespace esker

@@ -33,7 +33,11 @@ bool Supersedes(const Table& newer, const Table& tried) {
 class Committer {
  public:
   Committer(const TablePtr& base, Change change, const CommitOptions& options)
-      : base_(base), change_(std::move(change)), options_(options), latest_(base), searched_(base) {
+      : base_(base),
+        change_(std::move(change)),
+        options_(options),
+        latest_(options.known_version ? options.known_version : base),
+        searched_(latest_) {
     if (change_.id.empty()) change_.id = RandomUuid();
   }
 

@@ -21,6 +21,9 @@ struct CommitOptions {
 
   /// Whether to delete `added` once the commit has provably lost.
   bool discard_on_failure = true;
+
+  /// A version after the base that the caller has seen; it spares an attempt that must fail.
+  TablePtr known_version;
 };
 
 struct Committed {

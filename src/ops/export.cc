@@ -1,0 +1,291 @@
+#include "ops/export.h"
+
+#include <algorithm>
+
+#include "base/telemetry.h"
+#include "base/text.h"
+#include "engine/conform.h"
+#include "engine/map_batches.h"
+#include "ops/replace_where.h"
+#include "ops/row_fingerprint.h"
+#include "ops/table_input.h"
+#include "table/commit.h"
+
+namespace esker {
+namespace {
+
+/// Times that the rows are written anew because another writer changed the columns meanwhile.
+constexpr int kMostRestarts = 10;
+constexpr size_t kLongestBatchId = 200;
+constexpr size_t kManyFiles = 1000;
+
+Result<Type> ToType(const PlanType& type) {
+  return ParseType(type.kind == PlanTypeKind::kJson ? "string" : FormatPlanType(type));
+}
+
+bool StoresNanoseconds(const Table& table) {
+  bool found = false;
+  if (table.info().exists) {
+    ForEachField(table.info().shape.schema, [&](const Field& field) {
+      found |= field.type.id == TypeId::kTimestampNs || field.type.id == TypeId::kTimestampTzNs;
+    });
+    return found;
+  }
+  return table.ProposeSchema({{{.name = "t", .type = {TypeId::kTimestampNs}}}}).has_value();
+}
+
+Result<InputOptions> InputOptionsFor(const Table& table, const ExportOptions& options) {
+  const TableInfo& info = table.info();
+  const StoragePlan& given = options.layout.plan;
+  const StoragePlan plan = Inherit(given, PlanInForce(info, ESKER_TRY(StoredPlan(info))));
+  InputOptions input{.hints = options.hints,
+                     .existing = info.shape.schema.fields,
+                     .keep_nanoseconds = StoresNanoseconds(table)};
+  if (const PartitionPlan* partition = TimePartition(plan)) input.time_column = *partition->field;
+  for (const PlanColumn& column : plan.columns.value_or(std::vector<PlanColumn>())) {
+    // A stored declaration yields to the table, whose column may have been widened since.
+    if (!given.columns && FindColumn(info.shape.schema, column.name, ErrorKind::kUsage)) continue;
+    const Type type = ESKER_TRY(ToType(column.type));
+    input.declared.push_back(
+        {.name = column.name, .type = type, .nullable = column.nullable.value_or(true)});
+  }
+  return input;
+}
+
+/// One try at an export, on one version of the table and one guess at the input's types.
+class Attempt {
+ public:
+  Attempt(Context& context, const TablePtr& table, Input& input, const ExportOptions& options)
+      : context_(context), table_(table), input_(input), options_(options) {}
+
+  Result<ExportReport> Run(Span& span) {
+    const TableInfo& info = table_->info();
+    const Operation operation = options_.replace_where ? Operation::kOverwrite : Operation::kAppend;
+    ESKER_TRY(table_->CheckWritable(operation));
+    layout_ = ESKER_TRY(ResolveLayout(context_, *table_, options_.layout, &input_.schema()));
+    const TableShape& shape = layout_.shape;
+    ExportReport report{.table = table_,
+                        .partition_spec = DescribeSpec(shape.spec, shape.schema),
+                        .sort_order = DescribeOrder(layout_.order, shape.schema)};
+    span.Set("esker.partition_spec", report.partition_spec);
+    span.Set("esker.sort_order", report.sort_order);
+    report.already_committed = ESKER_TRY(IsRepeat());
+    if (report.already_committed) return report;
+
+    std::optional<Replacement> replacement;
+    CommitOptions commit{.started_ms = context_.clock().NowMillis()};
+    const std::optional<Change> configure = ConfigureChange(info, layout_);
+    Change change = configure.value_or(Change{.shape = shape});
+    change.operation = operation;
+    if (options_.replace_where) {
+      replacement = ESKER_TRY(Replacement::Plan(*table_, shape, *options_.replace_where));
+      change.removed = replacement->removed();
+      commit.still_valid = [&](const Table& newer) { return replacement->CheckUnchanged(newer); };
+    }
+    change.added = ESKER_TRY(Write());
+    if (replacement) {
+      const auto within = replacement->CheckInput(change.added);
+      if (!within) DiscardFiles(*table_->env().store, change.added);
+      ESKER_TRY(within);
+    }
+    if (options_.batch_id) change.batch = {*options_.batch_id, fingerprint_.value()};
+    if (change.added.empty() && change.removed.empty() && !configure && !change.batch)
+      return report;
+
+    ExportReport written = report;
+    Count(change, written);
+    const Committed committed = ESKER_TRY(Commit(table_, std::move(change), commit));
+    if (!committed.already_committed) report = std::move(written);
+    report.table = committed.table;
+    report.already_committed = committed.already_committed;
+    return report;
+  }
+
+  /// Whether a failure may have come from the rows themselves.
+  [[nodiscard]] bool was_reading() const { return reading_; }
+
+ private:
+  Result<std::vector<Split>> OpenSplits() {
+    reading_ = true;
+    std::vector<Split> splits = ESKER_TRY(input_.Splits());
+    if (options_.batch_id) fingerprint_.Watch(splits, input_.schema());
+    return splits;
+  }
+
+  /// Reads the input once more, so that a reused id cannot silently drop other rows.
+  Result<bool> IsRepeat() {
+    if (!options_.batch_id || !table_->info().exists) return false;
+    const std::optional<int64_t> committed = ESKER_TRY(table_->FindBatch(*options_.batch_id));
+    if (!committed) return false;
+    const std::vector<Split> splits = ESKER_TRY(OpenSplits());
+    ESKER_TRY(context_.pool().ForEach(splits.size(), [&](size_t split) -> Result<void> {
+      const BatchStream next = ESKER_TRY(splits[split].open());
+      while (ESKER_TRY(next())) ESKER_TRY(context_.CheckStop());
+      return {};
+    }));
+    reading_ = false;
+    if (fingerprint_.value() == *committed) return true;
+    return Fail(ErrorKind::kBatchMismatch,
+                "the batch '{}' is already in {}, with other rows; give these a new --batch-id",
+                *options_.batch_id, table_->info().name);
+  }
+
+  Result<std::vector<DataFile>> Write() {
+    const Schema& schema = layout_.shape.schema;
+    const Schema from = WithIdsFrom(schema, input_.schema());
+    Schema to = schema;
+    std::vector<DerivedColumn> derived = layout_.derived;
+    for (DerivedColumn& column : derived) {
+      Field& field = to.fields[FieldPath(to, column.column_id).front()];
+      field.nullable = true;
+      field.write_default = {};
+      // A column that the user brought and named is theirs: even a null in it is not changed.
+      const PartitionPlan* partition = layout_.plan ? TimePartition(*layout_.plan) : nullptr;
+      if (FindField(from, field.id) != nullptr && partition != nullptr && partition->column) {
+        column.given = DerivedColumn::Given::kChecked;
+      }
+    }
+    std::vector<Split> splits = ESKER_TRY(OpenSplits());
+    for (Split& split : splits) {
+      split.stats = Relabel(split.stats, from);
+      MapBatches(split, [&](const BatchPtr& batch) {
+        return Conform(batch, from, to, Missing::kWriteDefault);
+      });
+    }
+    ESKER_TRY(DeriveColumns(splits, schema, derived));
+    EngineEnv env = MakeEngineEnv(context_, table_->env().store);
+    env.on_progress = context_.on_progress;
+    auto files =
+        LayOut(std::move(splits), MakeJob(table_->info(), layout_, layout_.shape.spec), env);
+    reading_ = !files;
+    return files;
+  }
+
+  /// The input's statistics of the partition sources, under the table's ids and types.
+  [[nodiscard]] std::vector<ColumnStats> Relabel(const std::vector<ColumnStats>& stats,
+                                                 const Schema& from) const {
+    std::vector<int> sources;
+    for (const PartitionField& field : layout_.shape.spec.fields)
+      sources.push_back(field.source_id);
+    for (const DerivedColumn& column : layout_.derived) sources.push_back(column.source_id);
+    std::vector<ColumnStats> relabelled;
+    for (const int id : sources) {
+      const std::vector<int> path = FieldPath(from, id);
+      if (path.empty()) continue;
+      const Field* given = &input_.schema().fields[path[0]];
+      for (size_t i = 1; i < path.size(); ++i) given = &given->children[path[i]];
+      const Type& type = FindField(layout_.shape.schema, id)->type;
+      const auto known = std::ranges::find(stats, given->id, &ColumnStats::field_id);
+      if (known != stats.end() && (given->type == type || CanWiden(given->type, type))) {
+        relabelled.push_back(
+            {.field_id = id, .lower = WidenValue(known->lower, given->type, type)});
+      }
+    }
+    return relabelled;
+  }
+
+  void Count(const Change& change, ExportReport& report) const {
+    report.files_added = std::ssize(change.added);
+    report.files_removed = std::ssize(change.removed);
+    for (const DataFile& file : change.added) {
+      report.rows += *file.rows;
+      report.bytes_added += file.bytes;
+    }
+    if (change.added.size() >= kManyFiles && report.bytes_added / report.files_added < kMiB) {
+      context_.Warn(std::format(
+          "{} makes {} tiny files, of {} on average; a coarser grain or fewer partition columns "
+          "would read faster",
+          report.partition_spec, report.files_added,
+          FormatBytes(report.bytes_added / report.files_added)));
+    }
+  }
+
+  Context& context_;
+  const TablePtr& table_;
+  Input& input_;
+  const ExportOptions& options_;
+  TableLayout layout_;
+  RowFingerprint fingerprint_;
+  bool reading_ = false;
+};
+
+Result<ExportReport> ExportWithRestarts(Context& context, TablePtr table, Input& input,
+                                        const ExportOptions& options, Span& span) {
+  const auto& id = options.batch_id;
+  if (id && (id->empty() || id->size() > kLongestBatchId || ShowJson(*id).contains("\uFFFD"))) {
+    return Fail(ErrorKind::kUsage, "--batch-id takes 1 to {} bytes of UTF-8", kLongestBatchId);
+  }
+  span.Set("esker.table", table->info().name);
+  for (int restarts = 0;; ++restarts) {
+    Attempt attempt(context, table, input, options);
+    auto report = attempt.Run(span);
+    if (report) {
+      for (const std::string& warning : input.warnings()) context.Warn(warning);
+      CountMetric("export_rows", static_cast<double>(report->rows),
+                  {{"table", table->info().name}});
+    }
+    if (report || restarts == kMostRestarts) return report;
+    ESKER_TRY(context.CheckStop());
+    const ErrorKind kind = report.error().kind;
+    if (attempt.was_reading()) {
+      if (!ESKER_TRY(input.Reconsider())) return report;
+      continue;
+    }
+    // A drift may be only that another writer created the table first, with a layout that we
+    // inherit.
+    const bool raced = kind == ErrorKind::kConflict ||
+                       (kind == ErrorKind::kPartitionSpecDrift && !table->info().exists);
+    if (!raced || options.replace_where) return report;
+    table = ESKER_TRY(table->Refresh());
+  }
+}
+
+template <typename Open>
+Result<ExportReport> OpenAndExport(Context& context, const ExportOptions& options,
+                                   const Open& open) {
+  Span span("export");
+  return span.Finish([&]() -> Result<ExportReport> {
+    const TablePtr table = ESKER_TRY(OpenOrBeginTable(context, options.to, options.new_table));
+    const std::unique_ptr<Input> input =
+        ESKER_TRY(open(ESKER_TRY(InputOptionsFor(*table, options))));
+    return ExportWithRestarts(context, table, *input, options, span);
+  }());
+}
+
+}  // namespace
+
+Json ToJson(const ExportReport& report) {
+  const TableInfo& table = report.table->info();
+  return {{"table", table.name},
+          {"format", table.format},
+          {"version", table.version ? Json(*table.version) : Json()},
+          {"partition_spec", report.partition_spec},
+          {"sort_order", report.sort_order},
+          {"rows", report.rows},
+          {"files_added", report.files_added},
+          {"files_removed", report.files_removed},
+          {"bytes_added", report.bytes_added},
+          {"already_committed", report.already_committed}};
+}
+
+Result<ExportReport> Export(Context& context, const std::vector<std::string>& inputs,
+                            const ExportOptions& options) {
+  return OpenAndExport(context, options, [&](const InputOptions& input) {
+    return OpenAnyInput(context, inputs, input);
+  });
+}
+
+Result<ExportReport> Export(Context& context, std::shared_ptr<arrow::RecordBatchReader> rows,
+                            const ExportOptions& options) {
+  return OpenAndExport(context, options, [&](const InputOptions& input) {
+    return OpenInput(std::move(rows), input);
+  });
+}
+
+Result<ExportReport> Export(Context& context, TablePtr table, Input& input,
+                            const ExportOptions& options) {
+  Span span("export");
+  return span.Finish(ExportWithRestarts(context, std::move(table), input, options, span));
+}
+
+}  // namespace esker

@@ -1,0 +1,302 @@
+#include "ops/optimize_planner.h"
+
+#include <algorithm>
+#include <map>
+
+#include "engine/file_mark.h"
+#include "ops/rewrite_policy.h"
+
+namespace esker {
+namespace {
+
+/// The time field, else the first timestamp, else the first date; null if there is none.
+const Field* TimeColumn(const TableLayout& layout) {
+  const Schema& schema = layout.shape.schema;
+  const Field* named =
+      layout.time
+          ? FindColumn(schema, layout.time->field, ErrorKind::kInvalidPlan).value_or(nullptr)
+          : nullptr;
+  if (named != nullptr && IsTimestamp(named->type.id)) return named;
+  auto found =
+      std::ranges::find_if(schema.fields, [](auto& field) { return IsTimestamp(field.type.id); });
+  if (found != schema.fields.end()) return &*found;
+  found =
+      std::ranges::find(schema.fields, TypeId::kDate, [](auto& field) { return field.type.id; });
+  return found == schema.fields.end() ? named : &*found;
+}
+
+/// An instant as a value of a date or time column, on the wall clock of `zone`.
+int64_t InstantAs(TypeId type, int64_t millis, TimeZone zone) {
+  if (type == TypeId::kDate) return zone.DayOfMillis(millis);
+  if (type == TypeId::kTimestamp || type == TypeId::kTimestampNs) {
+    millis += 1000 * zone.OffsetSeconds(FloorDiv(millis, 1000));
+  }
+  constexpr int64_t kNanosecondRange = 9'000'000'000'000;
+  if (type < TypeId::kTimestampNs) return millis * 1000;
+  return std::clamp(millis, -kNanosecondRange, kNanosecondRange) * 1'000'000;
+}
+
+class Planner {
+ public:
+  Planner(const TableInfo& table, const TableLayout& layout, const OptimizeOptions& options,
+          int64_t now_ms, const PlannerProbes& probes)
+      : table_(table), layout_(layout), options_(options), now_ms_(now_ms), probes_(probes) {
+    const PartitionPlan* plan = layout.plan ? TimePartition(*layout.plan) : nullptr;
+    zone_ = TimeZone::Find(plan != nullptr && plan->timezone ? *plan->timezone
+                           : layout.time                     ? layout.time->timezone
+                                                             : "UTC")
+                .value_or(TimeZone());
+  }
+
+  /// `files` share a spec and a partition.
+  Result<PlannedPartition> Plan(std::vector<DataFile> files, const Predicate& where) {
+    const PartitionSpec& spec = table_.specs.at(files[0].spec_id);
+    const PartitionValues values = files[0].partition;
+    PlannedPartition planned{{.spec_id = spec.id,
+                              .values = values,
+                              .name = DescribePartition(spec, values),
+                              .action = "skip"}};
+    PartitionOutcome& outcome = planned.outcome;
+    outcome.reason = WhyLeftAlone(spec, files, where);
+    if (!outcome.reason.empty()) return planned;
+
+    SortByTime(files);
+    const bool moves = ESKER_TRY(Moves(spec));
+    const std::optional<RowOrder> order = ESKER_TRY(TargetOrder(files));
+    RewritePolicy policy{.file_bytes = layout_.files.file_bytes,
+                         .growing = !moves && IsGrowing(spec, files),
+                         .full = options_.full || moves,
+                         .applies_deletes = !options_.merge_only};
+    if (order && !order->fields.empty()) policy.order = OrderFingerprint(*order);
+    const RewriteChoice choice = ChooseRewrites(files, policy);
+    outcome.reason = moves ? "under an older partition spec" : choice.reason;
+    for (const std::vector<size_t>& group : choice.groups) {
+      RewriteTask& task = planned.tasks.emplace_back(MakeTask(spec, moves, values));
+      for (const size_t place : group) {
+        ++outcome.files;
+        outcome.bytes += files[place].bytes;
+        task.inputs.push_back(std::move(files[place]));
+      }
+      ESKER_TRY(SetOrder(order, task));
+      outcome.action = moves            ? "move"
+                       : !policy.order  ? "merge"
+                       : order->z_order ? "zorder"
+                                        : "sort";
+    }
+    return planned;
+  }
+
+ private:
+  [[nodiscard]] std::string WhyLeftAlone(const PartitionSpec& spec,
+                                         const std::vector<DataFile>& files,
+                                         const Predicate& where) const {
+    if (std::ranges::all_of(files, [&](const DataFile& file) {
+          return MatchFile(where, spec, file) == Matches::kNone;
+        })) {
+      return "outside --where";
+    }
+    if (options_.window_ms && EndsBefore(spec, files, now_ms_ - *options_.window_ms)) {
+      return "outside --window";
+    }
+    return "";
+  }
+
+  /// The partition's granule against the one that holds an instant; nothing if it has none.
+  [[nodiscard]] std::optional<std::strong_ordering> CompareGranule(const PartitionSpec& spec,
+                                                                   const PartitionValues& values,
+                                                                   int64_t millis) const {
+    const auto place = TimeFieldOf(spec, table_, layout_.plan);
+    if (!place) return std::nullopt;
+    const PartitionField& field = spec.fields[*place];
+    const Field* source = FindField(layout_.shape.schema, field.source_id);
+    if (source == nullptr) return std::nullopt;
+    if (field.transform.kind != TransformKind::kIdentity) {
+      const int64_t time = InstantAs(source->type.id, millis, zone_);
+      return CompareValues(values[*place], ApplyTransform(field.transform, time, source->type));
+    }
+    const auto derived = std::ranges::find(layout_.derived, source->id, &DerivedColumn::column_id);
+    const int64_t day =
+        GranuleStart(InstantAs(TypeId::kDate, millis, zone_),
+                     derived == layout_.derived.end() ? Grain::kDay : derived->grain);
+    return CompareValues(values[*place],
+                         source->type.id == TypeId::kDate ? Value(day) : Value(DayText(day)));
+  }
+
+  [[nodiscard]] bool EndsBefore(const PartitionSpec& spec, const std::vector<DataFile>& files,
+                                int64_t millis) const {
+    if (const auto order = CompareGranule(spec, files[0].partition, millis)) return *order < 0;
+    return time_ != nullptr && std::ranges::all_of(files, [&](const DataFile& file) {
+             const ColumnStats* stats = file.StatsFor(time_->id);
+             return stats != nullptr && !IsNull(stats->upper) &&
+                    CompareValues(stats->upper, InstantAs(time_->type.id, millis, zone_)) < 0;
+           });
+  }
+
+  /// With no time in its spec, a partition holds every moment.
+  [[nodiscard]] bool IsGrowing(const PartitionSpec& spec,
+                               const std::vector<DataFile>& files) const {
+    const auto order = CompareGranule(spec, files[0].partition, now_ms_);
+    if (!order || *order == 0) return true;
+    return options_.settle_ms > 0 && std::ranges::any_of(files, [&](const DataFile& file) {
+             return file.added_ms > now_ms_ - options_.settle_ms;
+           });
+  }
+
+  void SortByTime(std::vector<DataFile>& files) const {
+    static const Value kUnknown;
+    const auto start = [&](const DataFile& file) -> const Value& {
+      const ColumnStats* stats = time_ == nullptr ? nullptr : file.StatsFor(time_->id);
+      return stats == nullptr ? kUnknown : stats->lower;
+    };
+    std::ranges::sort(files, [&](const DataFile& a, const DataFile& b) {
+      const auto order = CompareValues(start(a), start(b));
+      if (order != 0) return order < 0;
+      return std::tie(a.added_ms, a.sequence, a.path) < std::tie(b.added_ms, b.sequence, b.path);
+    });
+  }
+
+  /// Equality deletes are scoped by partition, so moved rows could come back in a kept version.
+  Result<bool> Moves(const PartitionSpec& spec) {
+    if (spec.id == layout_.shape.spec.id || options_.merge_only) return false;
+    if (options_.full) return true;
+    if (!equality_deletes_) equality_deletes_ = ESKER_TRY(probes_.history_has_equality_deletes());
+    return !*equality_deletes_;
+  }
+
+  /// The order to bring the whole partition to; nothing if its files are only to be merged.
+  [[nodiscard]] Result<std::optional<RowOrder>> TargetOrder(
+      const std::vector<DataFile>& files) const {
+    if (options_.merge_only) return std::nullopt;
+    if (layout_.order_declared) return layout_.order;
+    const std::optional<FileMark> first = ReadMark(files[0].path);
+    const bool settled = std::ranges::all_of(files, [&](const DataFile& file) {
+      const std::optional<FileMark> mark = ReadMark(file.path);
+      return files.size() == 1 || (first && mark && mark->run == first->run);
+    });
+    return settled ? std::nullopt : FooterOrder(files, true);
+  }
+
+  /// The order that the footers agree on. Files that name none may be newcomers, while they are the
+  /// smaller part.
+  [[nodiscard]] Result<std::optional<RowOrder>> FooterOrder(const std::vector<DataFile>& files,
+                                                            bool allow_newcomers) const {
+    int64_t may_be_silent = 0;
+    for (const DataFile& file : files) {
+      const std::optional<FileMark> mark = ReadMark(file.path);
+      if (mark && mark->order == OrderFingerprint({}) && !allow_newcomers) return std::nullopt;
+      if (allow_newcomers) may_be_silent += file.bytes / 2;
+    }
+    std::optional<RowOrder> agreed;
+    std::map<uint64_t, RowOrder> of_mark = {{OrderFingerprint({}), {}}};
+    for (const DataFile& file : files) {
+      const std::optional<FileMark> mark = ReadMark(file.path);
+      RowOrder order = mark && of_mark.contains(mark->order)
+                           ? of_mark[mark->order]
+                           : RowOrder{ESKER_TRY(probes_.footer_order(file))};
+      if (mark) of_mark[mark->order] = order;
+      if (order.fields.empty()) {
+        may_be_silent -= file.bytes;
+        if (may_be_silent < 0) return std::nullopt;
+      } else if (agreed && order != *agreed) {
+        return std::nullopt;
+      } else {
+        agreed = std::move(order);
+      }
+    }
+    return agreed;
+  }
+
+  /// A merge keeps the order that its files share. Otherwise it goes by time, and claims no order.
+  Result<void> SetOrder(std::optional<RowOrder> order, RewriteTask& task) const {
+    const uint64_t declared = OrderFingerprint(layout_.order);
+    const bool all_in_order = std::ranges::all_of(task.inputs, [&](const DataFile& file) {
+      const std::optional<FileMark> mark = ReadMark(file.path);
+      return mark ? mark->order == declared
+                  : task.job.sort_order_id && file.sort_order_id == task.job.sort_order_id;
+    });
+    if (!order && all_in_order && layout_.order_declared) order = layout_.order;
+    if (!order) order = ESKER_TRY(FooterOrder(task.inputs, false));
+    if (!order && time_ != nullptr && !options_.merge_only) {
+      order = RowOrder{{{time_->id}}};
+      task.job.claims_order = false;
+    }
+    task.job.order = order.value_or(RowOrder());
+    if (task.job.order != layout_.order || !task.job.claims_order) task.job.sort_order_id.reset();
+    return {};
+  }
+
+  [[nodiscard]] RewriteTask MakeTask(const PartitionSpec& spec, bool moves,
+                                     const PartitionValues& values) const {
+    RewriteTask task{.table_name = table_.name,
+                     .table_schema = layout_.shape.schema,
+                     .lineage_fields = table_.lineage_fields,
+                     .can = table_.can,
+                     .input_spec = spec,
+                     .job = MakeJob(table_, layout_, moves ? layout_.shape.spec : spec)};
+    std::ranges::copy(table_.lineage_fields, std::back_inserter(task.job.schema.fields));
+    if (!moves) {
+      task.job.partition = values;
+      return task;
+    }
+    // Older files have no derived column yet.
+    task.derived = layout_.derived;
+    for (DerivedColumn& column : task.derived) column.given = DerivedColumn::Given::kKept;
+    return task;
+  }
+
+  const TableInfo& table_;
+  const TableLayout& layout_;
+  const OptimizeOptions& options_;
+  int64_t now_ms_;
+  const PlannerProbes& probes_;
+  const Field* time_ = TimeColumn(layout_);
+  TimeZone zone_;
+  std::optional<bool> equality_deletes_;
+};
+
+}  // namespace
+
+std::vector<int> PlannerStatsFields(const TableInfo& table, const TableLayout& layout,
+                                    const Predicate& where) {
+  std::vector<int> ids = PredicateFields(where);
+  if (const Field* time = TimeColumn(layout)) ids.push_back(time->id);
+  for (const auto& [id, spec] : table.specs) {
+    for (const PartitionField& field : spec.fields) ids.push_back(field.source_id);
+  }
+  std::ranges::sort(ids);
+  ids.erase(std::ranges::unique(ids).begin(), ids.end());
+  return ids;
+}
+
+Result<std::vector<PlannedPartition>> PlanOptimize(const TableInfo& table,
+                                                   const TableLayout& layout,
+                                                   std::vector<DataFile> files,
+                                                   const Predicate& where,
+                                                   const OptimizeOptions& options, int64_t now_ms,
+                                                   const PlannerProbes& probes) {
+  std::map<int, std::map<PartitionValues, std::vector<DataFile>, PartitionLess>> by_spec;
+  for (DataFile& file : files) by_spec[file.spec_id][file.partition].push_back(std::move(file));
+  Planner planner(table, layout, options, now_ms, probes);
+  std::vector<PlannedPartition> plans;
+  for (auto& [spec_id, partitions] : by_spec) {
+    for (auto& [values, held] : partitions) {
+      auto planned = planner.Plan(std::move(held), where);
+      if (!planned) {
+        // One unreadable footer must not stop the other partitions.
+        planned = {{.spec_id = spec_id,
+                    .values = values,
+                    .name = DescribePartition(table.specs.at(spec_id), values),
+                    .action = "skip",
+                    .failure = planned.error()}};
+      }
+      plans.push_back(*std::move(planned));
+    }
+  }
+  // Each file that goes is one that every reader of the partition need no longer open.
+  std::ranges::stable_sort(plans, std::greater(), [](const PlannedPartition& plan) {
+    return std::pair(plan.outcome.files, plan.outcome.bytes);
+  });
+  return plans;
+}
+
+}  // namespace esker

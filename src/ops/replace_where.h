@@ -1,0 +1,34 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "table/table.h"
+
+namespace esker {
+
+/// The files that `export --replace-where` swaps for new ones. It never rewrites a file to keep
+/// some of its rows, so the filter must take each file whole or not at all.
+class Replacement {
+ public:
+  /// `shape` is what the new files are written under. Fails with kUsage.
+  static Result<Replacement> Plan(const Table& table, const TableShape& shape, std::string filter);
+
+  [[nodiscard]] const std::vector<DataFile>& removed() const { return removed_; }
+
+  /// Fails with kInvalidInput unless every row of `added` provably matches.
+  [[nodiscard]] Result<void> CheckInput(std::span<const DataFile> added) const;
+
+  /// Fails with kConflict if another writer has added rows that may match.
+  [[nodiscard]] Result<void> CheckUnchanged(const Table& newer) const;
+
+ private:
+  std::string text_;
+  Predicate filter_;
+  PartitionSpec spec_;
+  std::vector<DataFile> removed_;
+};
+
+}  // namespace esker

@@ -1,0 +1,70 @@
+#include "ops/rewrite_task.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "engine/read/table_reader.h"
+#include "ops/table_input.h"
+
+namespace esker {
+namespace {
+
+Result<void> KeepBloomFilters(const RewriteTask& task, const TableInfo& table, const EngineEnv& env,
+                              std::vector<int>& field_ids) {
+  std::mutex mutex;
+  return env.pool->ForEach(task.inputs.size(), [&](size_t file) -> Result<void> {
+    const FileLayout layout = ESKER_TRY(ReadFileLayout(env.store, table, task.inputs[file]));
+    const std::scoped_lock lock(mutex);
+    for (const int id : layout.bloom_field_ids) {
+      if (!std::ranges::contains(field_ids, id)) field_ids.push_back(id);
+    }
+    return {};
+  });
+}
+
+/// Counts what was decoded against what the table says, and what survived against what was written.
+Result<void> CheckRowCounts(const RewriteTask& task, const ReadCounts& counts,
+                            const std::vector<DataFile>& outputs) {
+  int64_t listed = 0;
+  bool all_listed = true;
+  for (const DataFile& file : task.inputs) {
+    listed += file.rows.value_or(0);
+    all_listed &= file.rows.has_value();
+  }
+  int64_t written = 0;
+  for (const DataFile& file : outputs) written += *file.rows;
+  const int64_t stored = all_listed ? listed : counts.stored_rows.load();
+  const int64_t live = stored - counts.deleted_rows;
+  if (stored == counts.stored_rows && live == written) return {};
+  return Fail(
+      ErrorKind::kCorrupt,
+      "{} and the files beside it have {} live rows, but {} were read; nothing is committed",
+      task.inputs.front().path, live, written);
+}
+
+}  // namespace
+
+Result<std::vector<DataFile>> RunTask(const RewriteTask& task, const EngineEnv& env) {
+  const TableInfo table{.name = task.table_name,
+                        .shape = {.schema = task.table_schema},
+                        .specs = {{task.input_spec.id, task.input_spec}},
+                        .can = task.can,
+                        .lineage_fields = task.lineage_fields};
+  LayoutJob job = task.job;
+  ESKER_TRY(KeepBloomFilters(task, table, env, job.files.bloom_field_ids));
+  const auto reader = TableReader::Make(env.store, table, {job.schema});
+  std::vector<Split> splits = ESKER_TRY(SplitFiles(*reader, task.inputs, *env.pool));
+  ESKER_TRY(DeriveColumns(splits, job.schema, task.derived));
+  std::vector<DataFile> outputs = ESKER_TRY(LayOut(std::move(splits), job, env));
+  const auto complete = CheckRowCounts(task, reader->counts(), outputs);
+  if (!complete) DiscardFiles(*env.store, outputs);
+  ESKER_TRY(complete);
+  for (DataFile& file : outputs) {
+    std::erase_if(file.stats, [&](const ColumnStats& stats) {
+      return std::ranges::contains(task.lineage_fields, stats.field_id, &Field::id);
+    });
+  }
+  return outputs;
+}
+
+}  // namespace esker
