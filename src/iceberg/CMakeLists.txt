@@ -1,0 +1,3 @@
+find_package(ZLIB REQUIRED)
+
+esker_layer(iceberg PUBLIC esker_table PRIVATE ZLIB::ZLIB)

@@ -1,0 +1,188 @@
+#include "iceberg/folder_catalog.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "iceberg/metadata_file.h"
+#include "store/path.h"
+
+namespace esker::iceberg {
+namespace {
+
+constexpr std::array<std::string_view, 3> kEndings = {".metadata.json", ".gz.metadata.json",
+                                                      ".metadata.json.gz"};
+
+std::string_view Stem(std::string_view path) {
+  const std::string_view name = FileName(path);
+  return name.substr(0, name.find('.'));
+}
+
+/// The 7 of `v7.metadata.json`.
+std::optional<int64_t> FolderVersion(std::string_view path) {
+  const std::string_view stem = Stem(path);
+  if (!stem.starts_with('v') ||
+      !std::ranges::contains(kEndings, FileName(path).substr(stem.size()))) {
+    return std::nullopt;
+  }
+  return ParseInteger(stem.substr(1));
+}
+
+/// The 7 of `00007-<uuid>.metadata.json`.
+std::optional<int64_t> CatalogVersion(std::string_view path) {
+  constexpr size_t kUuidSize = 36;
+  const std::string_view stem = Stem(path);
+  // A bare UUID, as Java names a file that it is about to publish, may begin with digits too.
+  if (stem.size() == kUuidSize && std::ranges::count(stem, '-') == 4) return std::nullopt;
+  return stem.contains('-') ? ParseInteger(stem.substr(0, stem.find('-'))) : std::nullopt;
+}
+
+/// The files with the highest version.
+std::vector<std::string> Highest(const std::vector<std::string>& paths,
+                                 std::optional<int64_t> (*version_of)(std::string_view)) {
+  std::optional<int64_t> highest;
+  for (const std::string& path : paths) highest = std::max(highest, version_of(path));
+  std::vector<std::string> found;
+  for (const std::string& path : paths) {
+    if (highest && version_of(path) == highest) found.push_back(path);
+  }
+  return found;
+}
+
+Result<std::string> LastUpdated(Store& store, const std::vector<std::string>& paths) {
+  if (paths.size() == 1) return paths.front();
+  std::pair<Json, std::string> last;
+  for (const std::string& path : paths) {
+    const Json metadata = ESKER_TRY(ReadMetadataFile(store, path));
+    last = std::max(last, {Member(metadata, "last-updated-ms"), path});
+  }
+  return last.second;
+}
+
+}  // namespace
+
+FolderCatalog::FolderCatalog(TableEnv env, std::string location)
+    : env_(std::move(env)),
+      location_(std::move(location)),
+      folder_(JoinPath(location_, "metadata")) {}
+
+Result<LoadedTable> FolderCatalog::Load(const TableName& /*table*/) {
+  // Between finding a version and reading it, later commits may have deleted it.
+  for (int attempts_left = 3;; --attempts_left) {
+    std::string path = ESKER_TRY(FindCurrent());
+    if (path.empty()) return Fail(ErrorKind::kNotFound, "no Iceberg table is at {}", location_);
+    auto metadata = ReadMetadataFile(*env_.store, path);
+    if (metadata) return LoadedTable{std::move(path), *std::move(metadata)};
+    if (metadata.error().kind != ErrorKind::kNotFound) return std::unexpected(metadata.error());
+    if (attempts_left == 0) return Fail(ErrorKind::kUnavailable, "{}", metadata.error().message);
+  }
+}
+
+// The first look is a listing, since only that shows whether a catalog owns the table. Later ones
+// probe onward from the hint, which may be stale or missing.
+Result<std::string> FolderCatalog::FindCurrent() {
+  if (seen_version_ == 0 || belongs_to_catalog_) return FindByListing();
+  const std::string hint = ESKER_TRY(ReadHint());
+  int64_t version = std::max<int64_t>(seen_version_, ParseInteger(hint).value_or(0));
+  std::string path = ESKER_TRY(FindVersion(version));
+  if (path.empty()) return FindByListing();
+  while (true) {
+    std::string next = ESKER_TRY(FindVersion(version + 1));
+    if (next.empty()) break;
+    path = std::move(next);
+    ++version;
+  }
+  seen_version_ = version;
+  return path;
+}
+
+Result<std::string> FolderCatalog::FindByListing() {
+  std::vector<std::string> paths;
+  for (ObjectInfo& object : ESKER_TRY(env_.store->List(folder_, {}))) {
+    if (!object.is_folder && IsMetadataFileName(FileName(object.path))) {
+      paths.push_back(std::move(object.path));
+    }
+  }
+  if (paths.empty()) return "";
+  std::vector<std::string> newest = Highest(paths, CatalogVersion);
+  const std::vector<std::string> own = Highest(paths, FolderVersion);
+  if (newest.empty() && !own.empty()) {
+    seen_version_ = *FolderVersion(own.front());
+    return LastUpdated(*env_.store, own);
+  }
+
+  belongs_to_catalog_ = true;
+  newest.insert(newest.end(), own.begin(), own.end());
+  if (!newest.empty()) return LastUpdated(*env_.store, newest);
+  const std::string hint = ESKER_TRY(ReadHint());
+  const auto named = std::ranges::find(paths, Stem(hint), Stem);
+  return named != paths.end() ? *named : LastUpdated(*env_.store, paths);
+}
+
+Result<std::string> FolderCatalog::FindVersion(int64_t version) {
+  for (const std::string_view ending : kEndings) {
+    std::string path = JoinPath(folder_, std::format("v{}{}", version, ending));
+    const auto found = env_.store->Stat(path);
+    if (found) return path;
+    if (found.error().kind != ErrorKind::kNotFound) return std::unexpected(found.error());
+  }
+  return "";
+}
+
+Result<std::string> FolderCatalog::ReadHint() {
+  auto hint = env_.store->Get(JoinPath(folder_, kVersionHintName));
+  if (hint) return std::string(Trim(*hint));
+  return hint.error().kind == ErrorKind::kNotFound ? "" : hint;
+}
+
+void FolderCatalog::WriteHint(int64_t version) {
+  if (folder_.starts_with('/')) {
+    // Hadoop keeps a checksum beside a local file, and would find that it no longer matches.
+    const std::string checksum = JoinPath(folder_, std::format(".{}.crc", kVersionHintName));
+    std::ignore = env_.store->Delete({&checksum, 1});
+  }
+  // Some readers trust the hint, so a slow writer must not leave it behind a faster one's commit.
+  for (bool behind = true; behind; ++version) {
+    auto done = env_.store->Replace(JoinPath(folder_, kVersionHintName), std::to_string(version));
+    if (!done) return LogDebug(done.error().message);
+    behind = !FindVersion(version + 1).value_or("").empty();
+  }
+}
+
+Result<void> FolderCatalog::Publish(const std::string& path, std::string_view bytes) {
+  auto done = env_.store->PutIfAbsent(path, bytes);
+  if (done || done.error().kind != ErrorKind::kConflict) return done;
+  // The name may have been taken by an earlier sending of this very request.
+  return env_.store->Get(path) == bytes ? Result<void>() : done;
+}
+
+Result<LoadedTable> FolderCatalog::Commit(const TableName& table, const TableCommit& commit) {
+  const auto current = Load(table);
+  if (!current && current.error().kind != ErrorKind::kNotFound) return current;
+  if (belongs_to_catalog_) {
+    return Fail(ErrorKind::kUnsupported, "cannot change {}: {}", location_, kBelongsToCatalog);
+  }
+  LoadedTable next;
+  next.metadata = ESKER_TRY(
+      At(location_, ApplyCommit(current ? &*current : nullptr, commit, env_.clock->NowMillis())));
+  const MetadataFile file = ESKER_TRY(EncodeMetadataFile(next.metadata));
+  const int64_t version = current ? *FolderVersion(current->metadata_location) + 1 : 1;
+  next.metadata_location = JoinPath(folder_, std::format("v{}{}", version, file.ending));
+  ESKER_TRY(Publish(next.metadata_location, file.bytes));
+
+  seen_version_ = version;
+  WriteHint(version);
+  if (current) DeleteDroppedMetadataFiles(*env_.store, current->metadata, next.metadata);
+  return next;
+}
+
+Result<NewTablePlace> FolderCatalog::Place(const TableName& /*table*/, int /*format_version*/) {
+  return NewTablePlace{.location = location_};
+}
+
+Result<std::vector<TableName>> FolderCatalog::List(const std::vector<std::string>& /*levels*/) {
+  return Fail(ErrorKind::kNotFound, "the folder {} has no namespaces", location_);
+}
+
+}  // namespace esker::iceberg

@@ -1,0 +1,77 @@
+// The ways in to a table: by folder, by metadata file and by catalog.
+
+#include "iceberg/iceberg.h"
+
+#include "base/text.h"
+#include "iceberg/catalog.h"
+#include "iceberg/folder_catalog.h"
+#include "iceberg/metadata_file.h"
+#include "iceberg/table_state.h"
+#include "store/path.h"
+
+namespace esker::iceberg {
+namespace {
+
+Result<TablePtr> NullIfAbsent(Error error) {
+  if (error.kind == ErrorKind::kNotFound) return nullptr;
+  return std::unexpected(std::move(error));
+}
+
+Result<TablePtr> OpenMetadataFile(const TableEnv& env, const std::string& path) {
+  auto metadata = ReadMetadataFile(*env.store, path);
+  if (!metadata) return NullIfAbsent(metadata.error());
+  TableSource source{
+      .shown_name = path,
+      .read_only = "a metadata file is read-only; name the table's folder, or use --catalog"};
+  // In its usual place the file shows where the table now lies. Elsewhere it says nothing.
+  const std::string_view folder = ParentPath(path);
+  const std::string chosen = TextProperty(*metadata, "write.metadata.path");
+  if (FileName(folder) == "metadata" && TablePaths::Resolve(chosen) != folder) {
+    source.location = ParentPath(folder);
+  }
+  return MakeTable(env, std::move(source), {path, *std::move(metadata)});
+}
+
+TableSource InCatalog(std::shared_ptr<Catalog> catalog, const TableName& table) {
+  return {.catalog = std::move(catalog), .name = table, .shown_name = DottedName(table)};
+}
+
+}  // namespace
+
+std::string DottedName(const TableName& table) {
+  return table.levels.empty() ? table.name : Join(table.levels, ".") + "." + table.name;
+}
+
+Result<TablePtr> Open(const TableEnv& env, const std::string& location) {
+  if (IsMetadataFileName(FileName(location))) return OpenMetadataFile(env, location);
+  auto catalog = std::make_shared<FolderCatalog>(env, location);
+  auto loaded = catalog->Load({});
+  if (!loaded) return NullIfAbsent(loaded.error());
+  TableSource source{.catalog = catalog, .shown_name = location, .location = location};
+  if (catalog->belongs_to_catalog()) source.read_only = FolderCatalog::kBelongsToCatalog;
+  return MakeTable(env, std::move(source), *std::move(loaded));
+}
+
+TablePtr NewTable(const TableEnv& env, const std::string& location, int format_version) {
+  TableSource source{.catalog = std::make_shared<FolderCatalog>(env, location),
+                     .shown_name = location,
+                     .location = location};
+  if (IsMetadataFileName(FileName(location))) source.read_only = "it names a metadata file";
+  return MakeUnbornTable(env, std::move(source), {.location = location}, format_version);
+}
+
+Result<TablePtr> OpenInCatalog(const TableEnv& env, std::shared_ptr<Catalog> catalog,
+                               const TableName& table) {
+  auto loaded = catalog->Load(table);
+  if (!loaded) return NullIfAbsent(loaded.error());
+  return MakeTable(env, InCatalog(std::move(catalog), table), *std::move(loaded));
+}
+
+Result<TablePtr> NewTableInCatalog(const TableEnv& env, std::shared_ptr<Catalog> catalog,
+                                   const TableName& table, int format_version) {
+  NewTablePlace place = ESKER_TRY(catalog->Place(table, format_version));
+  return MakeUnbornTable(env, InCatalog(std::move(catalog), table), std::move(place),
+                         format_version);
+}
+
+}  // namespace esker::iceberg

@@ -1,0 +1,206 @@
+// The Table interface over one version of an Iceberg table.
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/log.h"
+#include "base/random.h"
+#include "iceberg/change.h"
+#include "iceberg/expiry.h"
+#include "iceberg/metadata_file.h"
+#include "iceberg/shape.h"
+#include "iceberg/table_state.h"
+
+namespace esker::iceberg {
+namespace {
+
+Result<TablePtr> MakeVersion(TableEnv env, TableSource source,
+                             std::shared_ptr<const Metadata> metadata, const Snapshot* as_of);
+
+class IcebergTable final : public Table, public std::enable_shared_from_this<IcebergTable> {
+ public:
+  IcebergTable(TableState state, TableSource source, bool is_past)
+      : state_(std::move(state)), source_(std::move(source)), is_past_(is_past) {}
+
+  const TableInfo& info() const override { return state_.info; }
+  const TableEnv& env() const override { return state_.env; }
+
+  Result<TablePtr> Refresh() const override {
+    if (!source_.catalog) return shared_from_this();
+    auto loaded = source_.catalog->Load(source_.name);
+    if (!loaded && loaded.error().kind == ErrorKind::kNotFound && !info().exists) {
+      return shared_from_this();
+    }
+    LoadedTable newest = ESKER_TRY(std::move(loaded));
+    const std::string& uuid = state_.metadata->uuid;
+    if (info().exists && !uuid.empty() && Member(newest.metadata, "table-uuid") != uuid) {
+      return Fail(ErrorKind::kConflict, "another table has taken the place of {}", info().name);
+    }
+    return MakeTable(env(), source_, std::move(newest));
+  }
+
+  Result<std::vector<VersionInfo>> History() const override {
+    std::vector<const Snapshot*> snapshots;
+    for (const auto& [id, snapshot] : state_.metadata->snapshots) snapshots.push_back(&snapshot);
+    std::ranges::sort(snapshots, {}, [](const Snapshot* snapshot) {
+      return std::pair(snapshot->sequence, snapshot->time_ms);
+    });
+    std::vector<VersionInfo> history;
+    history.reserve(snapshots.size());
+    for (const Snapshot* snapshot : snapshots) {
+      history.push_back(
+          {snapshot->id, snapshot->time_ms, std::string(snapshot->Summary("operation"))});
+    }
+    return history;
+  }
+
+  Result<TablePtr> AtVersion(int64_t version) const override {
+    const Snapshot* snapshot = state_.metadata->Find(version);
+    if (snapshot == nullptr) {
+      return Fail(ErrorKind::kNotFound, "{} has no snapshot {}", info().name, version);
+    }
+    return MakeVersion(env(), source_, state_.metadata, snapshot);
+  }
+
+  Result<TablePtr> AtTime(int64_t time_ms) const override {
+    for (const LogEntry& entry : state_.metadata->snapshot_log | std::views::reverse) {
+      if (entry.time_ms <= time_ms) return AtVersion(entry.snapshot_id);
+    }
+    return Fail(ErrorKind::kNotFound, "{} keeps no snapshot from that time or before", info().name);
+  }
+
+  Result<FileListing> ListFiles(const ListFilesOptions& options) const override {
+    return ListLiveFiles(state_, options);
+  }
+
+  Result<bool> HistoryHasEqualityDeletes() const override {
+    return AnySnapshotHasEqualityDeletes(state_);
+  }
+
+  Result<std::optional<int64_t>> FindBatch(std::string_view id) const override {
+    return FindBatchIn(state_, id);
+  }
+
+  Result<void> CheckWritable(Operation operation) const override {
+    const bool writes_rows = operation != Operation::kConfigure && operation != Operation::kDelete;
+    std::string reason = WhyReadOnly();
+    if (reason.empty() && writes_rows) reason = WhyNoNewRows();
+    if (reason.empty()) return {};
+    return Fail(ErrorKind::kUnsupported, "cannot change {}: {}", info().name, reason);
+  }
+
+  bool MayPromote(const Type& from, const Type& to) const override {
+    return MayPromoteType(state_.format_version(), from, to);
+  }
+
+  Result<Schema> ProposeSchema(Schema wanted) const override {
+    return CompleteSchema(state_, std::move(wanted));
+  }
+
+  Result<TableShape> ProposeLayout(TableShape wanted) const override {
+    return CompleteLayout(state_, std::move(wanted));
+  }
+
+  Result<TablePtr> TryCommit(const Change& change) const override {
+    ESKER_TRY(CheckWritable(change.operation));
+    std::vector<std::string> written;
+    const auto commit = PrepareCommit(state_, change, written);
+    if (!commit) {
+      Discard(written);
+      return std::unexpected(commit.error());
+    }
+    auto landed = source_.catalog->Commit(source_.name, *commit);
+    if (!landed) {
+      if (!written.empty() && HasLost(change, landed.error())) Discard(written);
+      return std::unexpected(landed.error());
+    }
+    auto table = MakeTable(env(), source_, *std::move(landed));
+    if (!table) table.error().kind = ErrorKind::kCommitUnknown;  // Any other would mean "lost".
+    return table;
+  }
+
+  Result<bool> HasCommit(std::string_view change_id, const Table& base) const override {
+    return HasChange(state_, change_id, *static_cast<const IcebergTable&>(base).state_.metadata);
+  }
+
+  Result<Expiry> Expire(const ExpiryPolicy& policy) const override {
+    ESKER_TRY(CheckWritable(Operation::kConfigure));
+    if (!info().exists) return Expiry{};
+    return ExpireSnapshots(state_, source_, policy);
+  }
+
+ private:
+  std::string WhyReadOnly() const {
+    if (state_.paths.moved()) {
+      return std::format(
+          "it was copied or moved from {}, where its metadata still points; `esker export` it to "
+          "a new table",
+          state_.metadata->location);
+    }
+    return is_past_ ? "an earlier version is read-only" : source_.read_only;
+  }
+
+  std::string WhyNoNewRows() const {
+    for (const PartitionField& field : info().shape.spec.fields) {
+      if (field.transform.kind != TransformKind::kUnknown) continue;
+      return std::format("its partition transform '{}' is not supported", field.transform.name);
+    }
+    std::string reason;
+    ForEachField(info().shape.schema, [&](const Field& field) {
+      if (field.type.id != TypeId::kGeometry && field.type.id != TypeId::kGeography) return;
+      reason = std::format("writing the {} column '{}' is not supported", TypeName(field.type),
+                           field.name);
+    });
+    return reason;
+  }
+
+  /// Whether a commit that failed so provably did not land. A conflict may be with itself.
+  bool HasLost(const Change& change, const Error& error) const {
+    if (error.kind != ErrorKind::kConflict) return error.kind != ErrorKind::kCommitUnknown;
+    const auto newest = Refresh();
+    return newest && (*newest)->HasCommit(change.id, *this) == false;
+  }
+
+  void Discard(const std::vector<std::string>& paths) const {
+    for (const DeleteFailure& failure : env().store->Delete(paths)) LogDebug(failure.error.message);
+  }
+
+  TableState state_;
+  TableSource source_;
+  bool is_past_;
+};
+
+Result<TablePtr> MakeVersion(TableEnv env, TableSource source,
+                             std::shared_ptr<const Metadata> metadata, const Snapshot* as_of) {
+  TableState state{.env = std::move(env), .metadata = metadata};
+  state.snapshot = as_of != nullptr ? as_of : metadata->Find(metadata->current_snapshot_id);
+  state.paths = TablePaths(metadata->location, source.location.empty()
+                                                   ? TablePaths::Resolve(metadata->location)
+                                                   : source.location);
+  state.info = ESKER_TRY(DescribeTable(*metadata, as_of));
+  state.info.name = source.shown_name;
+  state.info.location = state.paths.location();
+  state.info.data_location = state.paths.Locate(DataFolder(metadata->json));
+  return std::make_shared<IcebergTable>(std::move(state), std::move(source), as_of != nullptr);
+}
+
+}  // namespace
+
+Result<TablePtr> MakeTable(TableEnv env, TableSource source, LoadedTable loaded) {
+  if (loaded.store) env.store = std::move(loaded.store);
+  auto metadata =
+      ESKER_TRY(ParseMetadata(std::move(loaded.metadata_location), std::move(loaded.metadata)));
+  return MakeVersion(std::move(env), std::move(source), std::move(metadata), nullptr);
+}
+
+TablePtr MakeUnbornTable(TableEnv env, TableSource source, NewTablePlace place,
+                         int format_version) {
+  if (place.store) env.store = std::move(place.store);
+  if (place.table_uuid.empty()) place.table_uuid = RandomUuid();
+  auto metadata =
+      UnbornMetadata(std::move(place.location), std::move(place.table_uuid), format_version);
+  // With no schema to read, nothing can fail.
+  return *MakeVersion(std::move(env), std::move(source), std::move(metadata), nullptr);
+}
+
+}  // namespace esker::iceberg

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "iceberg/catalog.h"
+#include "iceberg/metadata.h"
+#include "iceberg/table_paths.h"
+#include "table/table.h"
+
+namespace esker::iceberg {
+
+/// One version of a table, as the parts of this layer see it.
+struct TableState {
+  TableEnv env;
+  std::shared_ptr<const Metadata> metadata;
+  const Snapshot* snapshot = nullptr;  ///< The one that is read; null if there is none.
+  TablePaths paths;
+  TableInfo info;
+
+  [[nodiscard]] int format_version() const { return metadata->format_version; }
+};
+
+/// Where a table's versions come from, and what holds for all of them.
+struct TableSource {
+  std::shared_ptr<Catalog> catalog;  ///< Null for a lone metadata file.
+  TableName name;
+  std::string shown_name;
+  std::string location;   ///< Canonical. Empty: wherever the metadata says.
+  std::string read_only;  ///< Why it may not be changed; empty if it may.
+};
+
+Result<TablePtr> MakeTable(TableEnv env, TableSource source, LoadedTable loaded);
+TablePtr MakeUnbornTable(TableEnv env, TableSource source, NewTablePlace place, int format_version);
+
+/// Table::ListFiles.
+Result<FileListing> ListLiveFiles(const TableState& table, const ListFilesOptions& options);
+
+/// Table::HistoryHasEqualityDeletes.
+Result<bool> AnySnapshotHasEqualityDeletes(const TableState& table);
+
+}  // namespace esker::iceberg
