@@ -96,6 +96,11 @@ std::optional<int64_t> ParseOffset(std::string_view text) {
   return std::nullopt;
 }
 
+/// Writes over the zeros that end at `last`; many times quicker than std::format.
+void PutDigits(std::string& text, size_t last, int64_t number) {
+  for (; number > 0; number /= 10) text[last--] = static_cast<char>('0' + (number % 10));
+}
+
 template <typename T>
 IntegerRange RangeOfInteger() {
   return {.min = std::numeric_limits<T>::min(), .max = std::numeric_limits<T>::max()};
@@ -178,17 +183,25 @@ std::optional<int64_t> DaysFromCivil(const CivilDate& date) {
 std::string FormatDate(int64_t days) {
   const auto [year, month, day] = CivilFromDays(days);
   if (year < 0 || year > 9999) return std::format("{:+05}-{:02}-{:02}", year, month, day);
-  return std::format("{:04}-{:02}-{:02}", year, month, day);
+  std::string text = "0000-00-00";
+  PutDigits(text, 3, year);
+  PutDigits(text, 6, month);
+  PutDigits(text, 9, day);
+  return text;
 }
 
 std::string FormatClock(int64_t nanos) {
   const int64_t seconds = nanos / kNanosPerSecond;
   const int64_t fraction = nanos % kNanosPerSecond;
-  std::string text =
-      std::format("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+  const int digits = fraction % 1000 == 0 ? 6 : 9;
+  std::string text = "00:00:00";
+  PutDigits(text, 1, seconds / 3600);
+  PutDigits(text, 4, seconds / 60 % 60);
+  PutDigits(text, 7, seconds % 60);
   if (fraction == 0) return text;
-  return text + (fraction % 1000 == 0 ? std::format(".{:06}", fraction / 1000)
-                                      : std::format(".{:09}", fraction));
+  text.append(".").append(digits, '0');
+  PutDigits(text, text.size() - 1, digits == 6 ? fraction / 1000 : fraction);
+  return text;
 }
 
 int64_t NanosPerUnit(TypeId id) {

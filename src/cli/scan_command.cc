@@ -1,0 +1,71 @@
+#include <iostream>
+
+#include "cli/commands.h"
+#include "ops/scan.h"
+
+namespace esker {
+namespace {
+
+struct ScanFlags {
+  std::string table;
+  ScanOptions options;
+  bool count = false;
+  std::string output;
+};
+
+Result<void> Print(std::string_view bytes) {
+  if (std::cout << bytes) return {};
+  return Fail(ErrorKind::kUnavailable, "cannot write to standard output");
+}
+
+Result<Outcome> RunScan(Context& context, const ScanFlags& flags, bool json) {
+  const bool to_file = !flags.output.empty() && flags.output != "-";
+  if (flags.count && to_file) {
+    return Fail(ErrorKind::kUsage, "--count writes no rows, so it takes no --output");
+  }
+  if (to_file) ESKER_TRY(RowFormatOf(flags.output));
+  const auto scan = ESKER_TRY(Scan::Open(context, flags.table, flags.options));
+  std::string text;
+  if (flags.count) {
+    text = std::to_string(ESKER_TRY(scan->Count()));
+  } else if (to_file) {
+    ESKER_TRY(scan->WriteFile(flags.output));
+    const ScanReport report = scan->Report();
+    text = std::format("Wrote {} rows to {}; read {} in {} row groups of {} files.", report.rows,
+                       flags.output, FormatBytes(report.bytes_read), report.row_groups_read,
+                       report.files_read);
+  } else if (json) {
+    // The report is of the same work, though nobody sees the rows.
+    ESKER_TRY(scan->Write(RowFormat::kArrowStream, [](auto) { return Result<void>{}; }));
+  } else {
+    context.on_progress = nullptr;  // The bar would mix with the rows.
+    ESKER_TRY(scan->Write(RowFormat::kCsv, Print));
+  }
+  return Outcome{.json = ToJson(scan->Report()), .text = std::move(text)};
+}
+
+}  // namespace
+
+Command ScanCommand() {
+  const auto flags = std::make_shared<ScanFlags>();
+  return {
+      .name = "scan",
+      .summary = "Read a table's rows, skipping all that a filter rules out",
+      .example =
+          "esker scan lake/messages --where \"conversation_id = 'c42'\" --output c42.parquet",
+      .arguments = {Positional("TABLE", "The table to read", flags->table),
+                    TextOption("--where", "EXPR", "Only the rows that match this SQL condition",
+                               flags->options.where),
+                    ParsedOption("--columns", "A,B", "Only these columns, in this order",
+                                 flags->options.columns, ParseList),
+                    TextOption("--at", "VERSION|TIME",
+                               "The table as it was at this version or time", flags->options.at),
+                    Switch("--count", "Print only the number of rows", flags->count),
+                    TextOption(
+                        "--output", "FILE",
+                        "Write .parquet, .csv, .tsv, .jsonl or .arrow in place of printing CSV",
+                        flags->output)},
+      .run = [flags](Context& context, bool json) { return RunScan(context, *flags, json); }};
+}
+
+}  // namespace esker
