@@ -4,7 +4,7 @@ namespace esker {
 
 std::vector<Command> AllCommands() {
   return {
-      ExportCommand(),
+      ExportCommand(), ScanCommand(),
       OptimizeCommand(),
   };
 }
