@@ -1,0 +1,118 @@
+"""Times contestants in turns, and checks what they wrote."""
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+from deltalake import DeltaTable
+from pyiceberg.table import StaticTable
+
+ROOT = Path(__file__).resolve().parents[1]
+ESKER = ROOT / "build" / "bin" / "esker"
+MB = 1 << 20
+
+
+@dataclass
+class Sample:
+    seconds: float
+    peak_mb: float = 0
+    output_mb: float = 0
+
+
+# Does the job once, in or on the folder that it is given.
+Contestant = Callable[[Path], Sample]
+
+
+def run(*command: object) -> Sample:
+    """A whole process. One that prints `seconds` is spared its start-up and imports."""
+    # A process inherits its parent's peak memory, so a small one stands between.
+    wrapped = ["python", "-S", str(Path(__file__).with_name("timed.py")), *map(str, command)]
+    lines = subprocess.run(wrapped, check=True, stdout=subprocess.PIPE, text=True).stdout.split(
+        "\n"
+    )
+    seconds, peak_kb = map(float, lines[-2].split())
+    if lines[0].startswith('{"seconds"'):
+        seconds = json.loads(lines[0])["seconds"]
+    return Sample(seconds, peak_kb / 1024)
+
+
+def esker(*arguments: object) -> Sample:
+    return run(ESKER, *arguments, "--memory", "512MB")
+
+
+def timed(work: Callable[[], object]) -> Sample:
+    start = time.perf_counter()
+    work()
+    return Sample(time.perf_counter() - start)
+
+
+def live_files(folder: Path) -> list[str]:
+    """The Parquet files of a table as another engine lists them, or all those in a plain folder."""
+    if (folder / "_delta_log").is_dir():
+        return DeltaTable(str(folder)).file_uris()
+    versions = list(folder.rglob("*.metadata.json"))
+    if not versions:
+        return sorted(map(str, folder.rglob("*.parquet")))
+    newest = max(versions, key=lambda file: file.stat().st_mtime_ns)
+    tasks = StaticTable.from_metadata(str(newest)).scan().plan_files()
+    return [task.file.file_path.removeprefix("file://").removeprefix("file:") for task in tasks]
+
+
+def digest(files: Sequence[str], columns: Sequence[str]) -> object:
+    """Equal for equal bags of rows, whatever the width of their integers."""
+    row = ", ".join(f'"{name}"::varchar' for name in columns)
+    query = f"select count(*), sum(hash({row})) from read_parquet(?, union_by_name = true)"
+    with duckdb.connect(config={"TimeZone": "UTC"}) as connection:
+        return connection.execute(query, [list(files)]).fetchone()
+
+
+@dataclass
+class Rows:
+    """What every contestant's output must hold."""
+
+    columns: list[str]
+    expected: object
+
+    @staticmethod
+    def of(*sources: Path) -> "Rows":
+        files = [file for one in sources for file in (live_files(one) or [str(one)])]
+        columns = duckdb.read_parquet(files[0]).columns
+        return Rows(columns, digest(files, columns))
+
+
+def race(
+    contestants: dict[str, Contestant],
+    scratch: Path,
+    rows: Rows,
+    rounds: int,
+    prepare: Callable[[str, Path], object] = lambda name, folder: None,
+) -> dict[str, Sample]:
+    """The median of each contestant. `prepare` makes the folder that it starts from, untimed."""
+    samples: dict[str, list[Sample]] = {name: [] for name in contestants}
+    for turn in range(rounds):
+        for name, contestant in contestants.items():
+            shutil.rmtree(scratch, ignore_errors=True)
+            prepare(name, scratch)
+            os.sync()
+            sample = contestant(scratch)
+            files = live_files(scratch)
+            sample.output_mb = sum(map(os.path.getsize, files)) / MB
+            if turn == 0 and digest(files, rows.columns) != rows.expected:
+                raise SystemExit(f"{name} wrote the wrong rows")
+            samples[name].append(sample)
+    shutil.rmtree(scratch)
+    return {
+        name: Sample(
+            statistics.median(sample.seconds for sample in taken),
+            statistics.median(sample.peak_mb for sample in taken),
+            statistics.median(sample.output_mb for sample in taken),
+        )
+        for name, taken in samples.items()
+    }

@@ -1,0 +1,156 @@
+"""One job by one peer, at zstd 3 on every core: `peers.py JOB ARGUMENT...`.
+
+It prints the seconds that the job took, without Python's start-up and the imports.
+"""
+
+import importlib
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+
+def kind_of(source: str) -> str:
+    return "parquet" if Path(source).is_dir() else "csv" if ".csv" in source else "json"
+
+
+def duckdb_export(source: str, out: str, time_column: str, key: str) -> None:
+    import duckdb
+
+    kind = kind_of(source)
+    pattern = f"{source}/*.parquet" if kind == "parquet" else source
+    duckdb.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
+    duckdb.execute(f"""
+        copy (select *, "{time_column}"::date as part from read_{kind}('{pattern}')
+              order by part, "{key}", "{time_column}")
+        to '{out}' (format parquet, compression zstd, compression_level 3, partition_by (part))""")
+
+
+def polars_export(source: str, out: str, time_column: str, key: str) -> None:
+    import polars as pl
+
+    kind = kind_of(source)
+    if kind == "parquet":
+        frame = pl.read_parquet(f"{source}/*.parquet")
+    elif kind == "csv":
+        frame = pl.read_csv(source, try_parse_dates=True)
+    else:
+        frame = pl.read_ndjson(source, schema_overrides={time_column: pl.Datetime("us", "UTC")})
+    days = frame.with_columns(part=pl.col(time_column).dt.date())
+    os.makedirs(out)
+    for (day,), rows in days.partition_by("part", as_dict=True, include_key=False).items():
+        rows.sort(key, time_column, nulls_last=True).write_parquet(
+            f"{out}/{day}.parquet", compression="zstd", compression_level=3
+        )
+
+
+def sorted_by_day(source: str, time_column: str, key: str) -> Any:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    rows = pq.read_table(source)
+    rows = rows.append_column("part", rows[time_column].cast(pa.date32()))
+    return rows.sort_by([(name, "ascending") for name in ("part", key, time_column)])
+
+
+def pyiceberg_export(source: str, out: str, time_column: str, key: str) -> None:
+    from pyiceberg.catalog.sql import SqlCatalog
+    from pyiceberg.transforms import DayTransform
+
+    rows = sorted_by_day(source, time_column, key).drop_columns("part")
+    os.makedirs(out)
+    catalog = SqlCatalog("bench", uri=f"sqlite:///{out}/catalog.db", warehouse=f"file://{out}")
+    catalog.create_namespace("db")
+    level = {"write.parquet.compression-level": "3"}
+    table = catalog.create_table("db.t", rows.schema, properties=level)
+    with table.update_spec() as spec:
+        spec.add_field(time_column, DayTransform())
+    table.append(rows)
+
+
+def zstd_3() -> Any:
+    from deltalake import WriterProperties
+
+    return WriterProperties(compression="ZSTD", compression_level=3)
+
+
+def deltalake_export(source: str, out: str, time_column: str, key: str) -> None:
+    from deltalake import write_deltalake
+
+    rows = sorted_by_day(source, time_column, key)
+    write_deltalake(out, rows, partition_by=["part"], writer_properties=zstd_3())
+
+
+def deltalake_zorder(table: str, columns: str) -> None:
+    from deltalake import DeltaTable
+
+    DeltaTable(table).optimize.z_order(columns.split(","), writer_properties=zstd_3())
+
+
+def deltalake_compact(table: str) -> None:
+    from deltalake import DeltaTable
+
+    DeltaTable(table).optimize.compact(writer_properties=zstd_3())
+
+
+def pyarrow_copy(table: str, out: str) -> None:
+    """Decodes and encodes each partition's files into one, a partition to a thread."""
+    import pyarrow.parquet as pq
+
+    def copy(folder: Path) -> None:
+        files = [pq.ParquetFile(file) for file in sorted(folder.glob("*.parquet"))]
+        target, schema = f"{out}/{folder.name}.parquet", files[0].schema_arrow
+        with pq.ParquetWriter(target, schema, compression="zstd", compression_level=3) as writer:
+            for file in files:
+                writer.write_table(file.read(use_threads=False))
+
+    os.makedirs(out)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        list(pool.map(copy, Path(table, "data").iterdir()))
+
+
+def pyiceberg_lookup(table: str, key: str, rows: str, *values: str) -> None:
+    from pyiceberg.table import StaticTable
+
+    metadata = str(max(Path(table).rglob("*.metadata.json")))
+    scans = (StaticTable.from_metadata(metadata).scan(f"{key} = '{value}'") for value in values)
+    assert sum(scan.to_arrow().num_rows for scan in scans) == int(rows)
+
+
+def duckdb_lookup(table: str, key: str, rows: str, *values: str) -> None:
+    import duckdb
+
+    query = f"from read_parquet('{table}/**/*.parquet') where {key} = ?"
+    found = (duckdb.execute(query, [value]).to_arrow_table() for value in values)
+    assert sum(part.num_rows for part in found) == int(rows)
+
+
+def esker_lookup(table: str, key: str, rows: str, *values: str) -> None:
+    import esker
+    import pyarrow as pa
+
+    found = (pa.table(esker.scan(table, where=f"{key} = '{value}'")) for value in values)
+    assert sum(part.num_rows for part in found) == int(rows)
+
+
+def main() -> None:
+    name, *arguments = sys.argv[1:]
+    job: Callable[..., None] = globals()[name]
+    sys.path.append(str(Path(__file__).resolve().parents[1] / "build" / "python"))
+    library = name.split("_")[0]
+    modules = {"pyiceberg": ["pyiceberg.catalog.sql", "pyiceberg.io.pyarrow"]}.get(
+        library, [library]
+    )
+    for module in [*modules, "pyarrow.parquet", "pyarrow.dataset"]:
+        importlib.import_module(module)
+    start = time.perf_counter()
+    job(*arguments)
+    print(json.dumps({"seconds": time.perf_counter() - start}))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,92 @@
+"""The inputs and starting tables of the benchmarks, made once and kept in the work folder."""
+
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+from deltalake import WriterProperties, write_deltalake
+from measure import esker
+
+
+@dataclass
+class Layout:
+    time: str
+    key: str
+
+
+LAYOUTS = {
+    "spans": Layout("timestamp", "service"),
+    "messages": Layout("message_created_at", "conversation_id"),
+    "flights": Layout("time_hour", "tailnum"),
+}
+Z_COLUMNS = "service,user_id,timestamp"
+
+
+@dataclass
+class Workloads:
+    folder: Path
+    scale: float
+    seed: int
+
+    def kept(self, name: str, make: Callable[[Path], object]) -> Path:
+        path = self.folder / f"scale-{self.scale}-seed-{self.seed}" / name
+        done = path.with_name(f"{name}.done")
+        if not done.exists():
+            shutil.rmtree(path, ignore_errors=True)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            make(path)
+            done.touch()
+        return path
+
+    def generated(self, workload: str, times: float = 1, *options: object) -> Path:
+        command = [sys.executable, Path(__file__).with_name("generate.py"), workload]
+        settings = ["--scale", self.scale * times, "--seed", self.seed, *options]
+        return self.kept(
+            "-".join(map(str, [workload, times, *options])),
+            lambda path: subprocess.run(list(map(str, [*command, path, *settings])), check=True),
+        )
+
+    def spans_through_duckdb(self, name: str, query: str, options: str) -> Path:
+        source = f"read_parquet('{self.generated('spans')}/*.parquet')"
+        with duckdb.connect(config={"TimeZone": "UTC"}) as connection:
+            statement = f"copy ({query.format(source)}) to '{{}}' ({options})"
+            return self.kept(name, lambda path: connection.execute(statement.format(path)))
+
+    def spans_as_json(self) -> Path:
+        iso = """strftime("timestamp", '%Y-%m-%dT%H:%M:%S.%fZ') as "timestamp" """
+        return self.spans_through_duckdb(
+            "spans.jsonl", f"select * replace ({iso}) from {{}}", "format json"
+        )
+
+    def spans_shuffled(self) -> Path:
+        options = "format parquet, compression zstd, row_group_size 20480, row_groups_per_file 1"
+        return self.spans_through_duckdb("shuffled", "from {} order by hash(span_id)", options)
+
+    def delta_appends(self, workload: str) -> Path:
+        """Each batch appended by delta-rs, partitioned by day."""
+
+        def make(path: Path) -> None:
+            for batch in sorted(self.generated(workload).glob("*.parquet")):
+                append_with_deltalake(path, pq.read_table(batch), LAYOUTS[workload].time)
+
+        return self.kept(f"{workload}-delta", make)
+
+    def iceberg_appends(self, path: Path) -> None:
+        """The same in Iceberg, unsorted. It records its place, so it is made anew each time."""
+        plan = self.folder / "unsorted.yaml"
+        plan.write_text("partition: {field: timestamp}\nindex: {kind: none}\n")
+        for batch in sorted(self.generated("spans").glob("*.parquet")):
+            esker("export", batch, "--to", path, "--plan", plan)
+
+
+def append_with_deltalake(table: Path, rows: pa.Table, time: str) -> None:
+    if "date" not in rows.column_names:
+        rows = rows.append_column("date", rows[time].cast(pa.date32()))
+    zstd = WriterProperties(compression="ZSTD", compression_level=3)
+    write_deltalake(table, rows, mode="append", partition_by=["date"], writer_properties=zstd)
