@@ -61,6 +61,8 @@ std::vector<Argument> CommonArguments(const Command& command, CommonOptions& opt
       ParsedOption("--file-size", "SIZE", "Size at which a new file starts (256MB)",
                    settings.file_bytes, ParseFileSize),
       TextOption("--cache", "DIR", "Keep copies of remote files in this folder", settings.cache),
+      ParsedOption("--cache-size", "SIZE", "The most that the cache may hold (10GB)",
+                   settings.cache_bytes, ParseBytes),
       TextOption("--catalog", "URI|NAME", "The Iceberg catalog that TABLE is named in",
                  settings.catalog)};
   if (command.takes_now) {

@@ -73,6 +73,7 @@ Result<LoadedTable> FolderCatalog::Load(const TableName& /*table*/) {
     std::string path = ESKER_TRY(FindCurrent());
     if (path.empty()) return Fail(ErrorKind::kNotFound, "no Iceberg table is at {}", location_);
     auto metadata = ReadMetadataFile(*env_.store, path);
+    if (metadata && FlagProperty(*metadata, kInCatalogProperty, false)) belongs_to_catalog_ = true;
     if (metadata) return LoadedTable{std::move(path), *std::move(metadata)};
     if (metadata.error().kind != ErrorKind::kNotFound) return std::unexpected(metadata.error());
     if (attempts_left == 0) return Fail(ErrorKind::kUnavailable, "{}", metadata.error().message);

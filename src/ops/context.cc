@@ -5,13 +5,17 @@
 #include <algorithm>
 #include <utility>
 
-#include "store/open_store.h"
+#include "iceberg/catalog/open_catalog.h"
 
 namespace esker {
 
 Result<std::unique_ptr<Context>> Context::Make(Settings settings) {
-  auto store = ESKER_TRY(OpenStore({}));
-  return std::make_unique<Context>(std::move(settings), std::move(store), SystemClock());
+  StoreOptions options{.cache_dir = settings.cache};
+  options.cache_bytes = settings.cache_bytes.value_or(options.cache_bytes);
+  auto store = ESKER_TRY(OpenStore(options));
+  auto context = std::make_unique<Context>(std::move(settings), std::move(store), SystemClock());
+  context->store_options_ = std::move(options);
+  return context;
 }
 
 Context::Context(Settings settings, std::shared_ptr<Store> store, Clock& clock)
@@ -23,6 +27,14 @@ Context::Context(Settings settings, std::shared_ptr<Store> store, Clock& clock)
 }
 
 int64_t Context::NowMillis() const { return settings_.now_ms.value_or(clock().NowMillis()); }
+
+Result<std::shared_ptr<iceberg::Catalog>> Context::Catalog() {
+  const std::scoped_lock lock(catalog_mutex_);
+  if (!catalog_ && !settings_.catalog.empty()) {
+    catalog_ = ESKER_TRY(iceberg::OpenCatalog(settings_.catalog, env_, store_options_));
+  }
+  return catalog_;
+}
 
 void Context::Warn(const std::string& message) {
   const std::scoped_lock lock(mutex_);

@@ -13,10 +13,15 @@
 #include "base/result.h"
 #include "base/thread_pool.h"
 #include "base/units.h"
+#include "store/open_store.h"
 #include "store/store.h"
 #include "table/table.h"
 
 namespace esker {
+
+namespace iceberg {
+class Catalog;
+}
 
 /// The options that every operation shares.
 struct Settings {
@@ -26,6 +31,7 @@ struct Settings {
   std::optional<int64_t> file_bytes;
   std::string cache;    ///< A folder; empty for none.
   std::string catalog;  ///< A URI or a name; empty for none.
+  std::optional<int64_t> cache_bytes;
   bool strict = false;  ///< What a target cannot express is an error.
 
   /// The time that granules and retention are judged by. Commits carry the clock's own.
@@ -47,6 +53,9 @@ class Context {
   [[nodiscard]] Clock& clock() const { return *env_.clock; }
   [[nodiscard]] ThreadPool& pool() const { return *env_.pool; }
   [[nodiscard]] int64_t NowMillis() const;
+
+  /// The catalog of the settings, opened on first use; null if they name none.
+  [[nodiscard]] Result<std::shared_ptr<iceberg::Catalog>> Catalog();
 
   /// Tells the user once, however often it is called with one message.
   void Warn(const std::string& message);
@@ -70,6 +79,9 @@ class Context {
   TableEnv env_;
   std::mutex mutex_;
   std::vector<std::string> warnings_;
+  StoreOptions store_options_;
+  std::mutex catalog_mutex_;
+  std::shared_ptr<iceberg::Catalog> catalog_;
 };
 
 }  // namespace esker

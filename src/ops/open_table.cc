@@ -1,7 +1,10 @@
 #include "ops/open_table.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "delta/delta.h"
+#include "iceberg/catalog.h"
 #include "iceberg/iceberg.h"
 #include "store/path.h"
 
@@ -21,9 +24,43 @@ Result<void> CheckOptions(const NewTableOptions& options, std::string_view forma
   return {};
 }
 
+bool IsInCatalog(const Context& context, std::string_view name) {
+  return !context.settings().catalog.empty() && !name.contains('/');
+}
+
+std::vector<std::string> Levels(std::string_view name) {
+  const std::vector<std::string_view> parts = SplitText(name, '.');
+  return {parts.begin(), parts.end()};
+}
+
+Result<iceberg::TableName> ParseTableName(std::string_view name) {
+  std::vector<std::string> levels = Levels(name);
+  if (levels.size() < 2 || std::ranges::contains(levels, "")) {
+    return Fail(ErrorKind::kUsage,
+                "with --catalog, a table is NAMESPACE.NAME, not '{0}'; for a folder, write ./{0}",
+                name);
+  }
+  iceberg::TableName table{.name = std::move(levels.back())};
+  levels.pop_back();
+  table.levels = std::move(levels);
+  return table;
+}
+
+Result<TablePtr> BeginInCatalog(Context& context, std::string_view name, std::string_view format,
+                                int version) {
+  const iceberg::TableName table = ESKER_TRY(ParseTableName(name));
+  if (format != "iceberg") return Fail(ErrorKind::kUsage, "a catalog holds only Iceberg tables");
+  return iceberg::NewTableInCatalog(context.env(), ESKER_TRY(context.Catalog()), table, version);
+}
+
 }  // namespace
 
 Result<TablePtr> FindTable(Context& context, const std::string& name) {
+  if (IsInCatalog(context, name)) {
+    const auto table = ParseTableName(name);
+    if (!table) return nullptr;
+    return iceberg::OpenInCatalog(context.env(), ESKER_TRY(context.Catalog()), *table);
+  }
   const std::string location = ESKER_TRY(ResolveLocation(name));
   // Delta first: where one root has both, the Iceberg metadata is a mirror of the Delta log.
   if (auto table = ESKER_TRY(delta::Open(context.env(), location))) return table;
@@ -32,7 +69,27 @@ Result<TablePtr> FindTable(Context& context, const std::string& name) {
 
 Result<TablePtr> OpenTable(Context& context, const std::string& name) {
   if (auto table = ESKER_TRY(FindTable(context, name))) return table;
+  if (IsInCatalog(context, name)) {
+    ESKER_TRY(ParseTableName(name));
+    return Fail(ErrorKind::kNotFound, "the catalog has no table {}", name);
+  }
   return Fail(ErrorKind::kNotFound, "there is no Iceberg or Delta table at {}", name);
+}
+
+Result<std::vector<std::string>> ExpandNamespace(Context& context, const std::string& name) {
+  if (!IsInCatalog(context, name)) return std::vector{name};
+  const auto catalog = ESKER_TRY(context.Catalog());
+  const auto table = ParseTableName(name);
+  if (table) {
+    // A table that cannot be loaded is still a table, and opening it will say what is wrong.
+    const auto loaded = catalog->Load(*table);
+    if (loaded || loaded.error().kind != ErrorKind::kNotFound) return std::vector{name};
+  }
+  auto listed = catalog->List(Levels(name));
+  if (table && !listed && listed.error().kind == ErrorKind::kNotFound) return std::vector{name};
+  std::vector<std::string> names;
+  for (const auto& each : ESKER_TRY(std::move(listed))) names.push_back(iceberg::DottedName(each));
+  return names;
 }
 
 NewTableOptions FormatOf(const Table& table) {
@@ -57,10 +114,11 @@ Result<TablePtr> OpenOrBeginTable(Context& context, const std::string& name,
                 "{} is already a table of format {} ({}); to convert it, export it to a new table",
                 name, table->info().format, table->info().format_version);
   }
+  const int version = options.format_version.value_or(kDefaultIcebergVersion);
+  if (IsInCatalog(context, name)) return BeginInCatalog(context, name, format, version);
   const std::string location = ESKER_TRY(ResolveLocation(name));
   if (format == "delta") return delta::NewTable(context.env(), location);
-  return iceberg::NewTable(context.env(), location,
-                           options.format_version.value_or(kDefaultIcebergVersion));
+  return iceberg::NewTable(context.env(), location, version);
 }
 
 }  // namespace esker
