@@ -4,8 +4,10 @@ namespace esker {
 
 std::vector<Command> AllCommands() {
   return {
-      ExportCommand(), ScanCommand(),
+      ExportCommand(),
+      ScanCommand(),
       OptimizeCommand(),
+      WarmCommand(),
   };
 }
 

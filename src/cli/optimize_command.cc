@@ -2,6 +2,7 @@
 #include "cli/layout_arguments.h"
 #include "ops/open_table.h"
 #include "ops/optimize.h"
+#include "ops/warm.h"
 
 namespace esker {
 namespace {
@@ -10,6 +11,7 @@ struct Arguments {
   std::string table;
   LayoutArguments layout;
   OptimizeOptions options;
+  WarmOptions warm;
 };
 
 std::string Describe(const OptimizeReport& report) {
@@ -34,6 +36,19 @@ std::string Describe(const OptimizeReport& report) {
          std::format(" became {} ({}).", report.files_added, FormatBytes(report.bytes_added));
 }
 
+Result<Outcome> OptimizeAndWarm(Context& context, TablePtr table, const Arguments& given) {
+  Warmer warmer(context, given.warm);
+  OptimizeOptions options = given.options;
+  options.on_commit = std::bind_front(&Warmer::StartOnAdded, &warmer);
+  const OptimizeReport report = ESKER_TRY(Optimize(context, std::move(table), options));
+  Outcome outcome{ToJson(report), Describe(report), report.failure};
+  if (!context.settings().cache.empty() && !report.dry_run) {
+    warmer.Start(report.table);
+    AddToJson(warmer.Wait(), outcome.json);
+  }
+  return outcome;
+}
+
 }  // namespace
 
 Command OptimizeCommand() {
@@ -51,14 +66,16 @@ Command OptimizeCommand() {
            Switch("--full", "Rewrite them even if they are laid out already", options.full),
            Switch("--merge-only", "Only merge small files, in the order they have",
                   options.merge_only),
-           Switch("--dry-run", "List what would be done, and change nothing", options.dry_run)},
+           Switch("--dry-run", "List what would be done, and change nothing", options.dry_run),
+           Switch("--no-warm", "Load no new file into the --cache", given->warm.evict_only),
+           ParsedOption("--warm-window", "AGE", "Cache whole partitions this recent (24h)",
+                        given->warm.window_ms, ParseDuration)},
       .takes_now = true};
   given->layout.AddTo(command);
   command.run = [given](Context& context, bool /*json*/) -> Result<Outcome> {
     given->options.layout = ESKER_TRY(given->layout.Parse(context));
     TablePtr table = ESKER_TRY(OpenTable(context, given->table));
-    const OptimizeReport report = ESKER_TRY(Optimize(context, std::move(table), given->options));
-    return Outcome{ToJson(report), Describe(report), report.failure};
+    return OptimizeAndWarm(context, std::move(table), *given);
   };
   return command;
 }

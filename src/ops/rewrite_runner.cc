@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "engine/order/arrange.h"
+#include "store/cache/caching_store.h"
 #include "table/commit.h"
 
 namespace esker {
@@ -100,7 +101,7 @@ class Runner {
                                                       int64_t memory) const {
     if (options_.run_remotely)
       return ParseTaskResult(ESKER_TRY(options_.run_remotely(SerialiseTask(task))));
-    EngineEnv env = MakeEngineEnv(context_, base_->env().store);
+    EngineEnv env = MakeEngineEnv(context_, WithoutFilling(base_->env().store));
     env.memory_bytes = memory;
     if (tasks_.size() == 1) env.on_progress = context_.on_progress;
     return RunTask(task, env);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/open_table.h"
+#include "store/cache/caching_store.h"
 #include "store/path.h"
 
 namespace esker {
@@ -53,7 +54,7 @@ Result<std::unique_ptr<Input>> OpenAnyInput(Context& context,
     FileListing listing = ESKER_TRY(table->ListFiles({}));
     return MakeTableInput(std::move(table), std::move(listing.files));
   }
-  return OpenInput(context.env().store, context.pool(), locations, options);
+  return OpenInput(WithoutCache(context.env().store), context.pool(), locations, options);
 }
 
 Result<std::vector<Split>> SplitFiles(TableReader& reader, std::span<const DataFile> files,

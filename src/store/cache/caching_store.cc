@@ -84,6 +84,8 @@ class CachedReader final : public ObjectReader {
     return {};
   }
 
+  void StopFilling() { fills_ = false; }
+
  private:
   [[nodiscard]] ByteRange RangeOf(Blocks blocks) const {
     const int64_t offset = blocks.begin * kCacheBlockBytes;
@@ -114,10 +116,10 @@ class CachedReader final : public ObjectReader {
     if (blocks.begin == blocks.end) return {};
     const std::string bytes = ESKER_TRY(Fetch(blocks));
     CopyOverlap(RangeOf(blocks).offset, bytes, offset, out);
-    if (gave_up_) return {};
+    if (!fills_) return {};
     if (const auto kept = Keep(blocks, bytes); !kept) {
       LogDebug("not cached: " + kept.error().message);
-      gave_up_ = true;
+      StopFilling();
     }
     return {};
   }
@@ -167,7 +169,7 @@ class CachedReader final : public ObjectReader {
   std::shared_ptr<const DiskCache> cache_;
   std::string path_;
   int64_t size_ = 0;
-  std::atomic<bool> gave_up_ = false;
+  std::atomic<bool> fills_ = true;
 
   std::mutex mutex_;
   std::shared_ptr<const CacheEntry> entry_;
@@ -177,6 +179,8 @@ class CachedReader final : public ObjectReader {
 }  // namespace
 
 bool IsCacheable(std::string_view path) {
+  // Our own data files, whose names hold the random id of their run.
+  if (FileName(path).starts_with("esker1-")) return true;
   // A UUID with or without its dashes. A run of digits alone is a version or a time.
   constexpr int kUuidDigits = 32;
   int digits = 0;
@@ -199,7 +203,15 @@ CachingStore::CachingStore(std::shared_ptr<Store> inner, std::string_view folder
 Result<std::shared_ptr<ObjectReader>> CachingStore::Open(const std::string& path,
                                                          int64_t known_bytes) {
   if (!IsCacheable(path)) return uncached_->Open(path, known_bytes);
-  return CachedReader::Open(uncached_, cache_, path, known_bytes);
+  auto reader = ESKER_TRY(CachedReader::Open(uncached_, cache_, path, known_bytes));
+  if (!fills_) reader->StopFilling();
+  return reader;
+}
+
+std::shared_ptr<Store> CachingStore::WithoutFilling() const {
+  auto copy = std::make_shared<CachingStore>(*this);
+  copy->fills_ = false;
+  return copy;
 }
 
 std::vector<DeleteFailure> CachingStore::Delete(std::span<const std::string> paths) {
@@ -232,6 +244,11 @@ int64_t CachingStore::CachedBytes(const std::string& path) const {
 std::shared_ptr<Store> WithoutCache(const std::shared_ptr<Store>& store) {
   const auto* caching = dynamic_cast<const CachingStore*>(store.get());
   return caching != nullptr ? caching->uncached() : store;
+}
+
+std::shared_ptr<Store> WithoutFilling(const std::shared_ptr<Store>& store) {
+  const auto* caching = dynamic_cast<const CachingStore*>(store.get());
+  return caching != nullptr ? caching->WithoutFilling() : store;
 }
 
 }  // namespace esker

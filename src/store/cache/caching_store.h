@@ -33,15 +33,22 @@ class CachingStore final : public ForwardingStore {
   /// How much of a file is in the cache.
   [[nodiscard]] int64_t CachedBytes(const std::string& path) const;
 
+  /// The same store, except that its reads add nothing to the cache.
+  [[nodiscard]] std::shared_ptr<Store> WithoutFilling() const;
+
   [[nodiscard]] const DiskCache& cache() const { return *cache_; }
   [[nodiscard]] const std::shared_ptr<Store>& uncached() const { return uncached_; }
 
  private:
   std::shared_ptr<Store> uncached_;
   std::shared_ptr<const DiskCache> cache_;
+  bool fills_ = true;
 };
 
-/// `store` without its cache, if it has one: for files that are read once, or may change.
+/// `store` without its cache, if it has one: for files that may change.
 std::shared_ptr<Store> WithoutCache(const std::shared_ptr<Store>& store);
+
+/// `store` for files that are about to be replaced, and must not push others out of its cache.
+std::shared_ptr<Store> WithoutFilling(const std::shared_ptr<Store>& store);
 
 }  // namespace esker
