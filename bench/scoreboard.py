@@ -32,8 +32,8 @@ class Scoreboard:
 
     def markdown(self) -> str:
         lines = [
-            "| Job | Fastest peer | Its time | Esker | Times as fast | Target | Peak MB, Esker / peer"
-            " | Output size, Esker / peer | Missed |",
+            "| Job | Fastest peer | Its time | Esker | Times as fast | Target"
+            " | Peak MB, Esker / peer | Output size, Esker / peer | Missed |",
             "|---|---|---|---|---|---|---|---|---|",
         ]
         for job, peer, ours, theirs, target in self.races:
@@ -69,7 +69,8 @@ class Scoreboard:
         height = 44 + 28 * len(self.races)
         path.write_text(
             f'<svg xmlns="http://www.w3.org/2000/svg" width="800" height="{height}" '
-            'font-family="sans-serif" font-size="13"><rect width="100%" height="100%" fill="#fff"/>\n'
+            'font-family="sans-serif" font-size="13">'
+            '<rect width="100%" height="100%" fill="#fff"/>\n'
             + "\n".join(parts)
             + f'\n<text x="300" y="{height - 12}">Time of Esker (dark) within that of the fastest '
             "peer (light)</text></svg>\n"

@@ -32,4 +32,5 @@ def start_spark(warehouse: Path) -> Any:
 
 def sort_with_spark(session: Any) -> None:
     session.sql("""call ice.system.rewrite_data_files(table => 'db.spans', strategy => 'sort',
-                   sort_order => 'service, timestamp', options => map('rewrite-all', 'true'))""").collect()
+                   sort_order => 'service, timestamp',
+                   options => map('rewrite-all', 'true'))""").collect()

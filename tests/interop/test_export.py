@@ -240,7 +240,8 @@ def test_a_wider_type_is_taken(export, table):
 def test_declared_types_win_over_inference(esker, tmp_path, table):
     (tmp_path / "in.csv").write_text("code,price\n12,1.50\n")
     (tmp_path / "plan.yaml").write_text(
-        "columns: [{name: code, type: string, nullable: false}, {name: price, type: 'decimal(6,2)'}]"
+        "columns:\n- {name: code, type: string, nullable: false}\n"
+        "- {name: price, type: 'decimal(6,2)'}"
     )
     esker("export", tmp_path / "in.csv", "--to", table, "--plan", tmp_path / "plan.yaml")
     assert read_table(table).to_pylist() == [{"code": "12", "price": decimal.Decimal("1.50")}]

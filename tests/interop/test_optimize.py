@@ -1,7 +1,7 @@
 import json
 import random
 import shutil
-import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pyarrow as pa
@@ -253,15 +253,12 @@ def test_one_bad_partition_does_not_stop_the_others(esker, table, tmp_path, fmt)
 def test_two_optimizers_beside_a_busy_writer(table, fmt):
     for _ in range(4):
         table.append(5000, (0,), "--format", fmt, "--time", "time")
-    reports = []
-    threads = [
-        threading.Thread(target=lambda: reports.append(table.optimize(*SECOND_DAY, "--where", old)))
-        for old in ["time < '2026-04-02'"] * 2
-    ]
-    for thread in threads:
-        thread.start()
-    while any(thread.is_alive() for thread in threads):
-        table.append(10, (1,))
+    with ThreadPoolExecutor(2) as pool:
+        flags = (*SECOND_DAY, "--where", "time < '2026-04-02'")
+        runs = [pool.submit(table.optimize, *flags) for _ in range(2)]
+        while not all(run.done() for run in runs):
+            table.append(10, (1,))
+    reports = [run.result() for run in runs]
     assert sorted(report["files_removed"] for report in reports) == [0, 4]
     assert len(list(table.path.glob("**/*2026-04-01/*.parquet"))) == 5
     table.assert_whole()
