@@ -4,10 +4,7 @@ namespace esker {
 
 std::vector<Command> AllCommands() {
   return {
-      ExportCommand(),
-      ScanCommand(),
-      OptimizeCommand(),
-      WarmCommand(),
+      ExportCommand(), ScanCommand(), InspectCommand(), OptimizeCommand(), WarmCommand(),
   };
 }
 

@@ -3,6 +3,7 @@
 #include <arrow/api.h>
 
 #include <cmath>
+#include <set>
 #include <unordered_map>
 
 #include "base/text.h"
@@ -160,6 +161,16 @@ Result<TableFile> OpenTableFile(std::shared_ptr<Store> store, const TableInfo& t
   ForEachField(table.shape.schema,
                [&](const Field& field) { file.table_has_aliases |= !field.aliases.empty(); });
   return file;
+}
+
+Schema ColumnsHolding(const Schema& schema, std::span<const int> ids) {
+  std::set<int> positions;
+  for (const int id : ids) {
+    if (const auto path = FieldPath(schema, id); !path.empty()) positions.insert(path[0]);
+  }
+  Schema columns;
+  for (const int position : positions) columns.fields.push_back(schema.fields[position]);
+  return columns;
 }
 
 Result<Projection> Projection::Make(const TableFile& file, Schema wanted) {

@@ -30,6 +30,9 @@ Result<TableFile> OpenTableFile(std::shared_ptr<Store> store, const TableInfo& t
                                 const std::string& path, int64_t bytes,
                                 std::optional<int64_t> rows);
 
+/// The top-level columns that hold the fields `ids`.
+Schema ColumnsHolding(const Schema& schema, std::span<const int> ids);
+
 /// Some rows of a file's top-level columns, by position; null for those that were not read.
 using StoredColumns = std::vector<std::shared_ptr<arrow::Array>>;
 

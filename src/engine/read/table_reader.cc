@@ -24,17 +24,6 @@ struct OpenFile {
   int64_t rows = 0;
 };
 
-/// The top-level columns that hold the fields `ids`.
-Schema ColumnsHolding(const Schema& schema, const std::vector<int>& ids) {
-  std::set<int> positions;
-  for (const int id : ids) {
-    if (const auto path = FieldPath(schema, id); !path.empty()) positions.insert(path[0]);
-  }
-  Schema columns;
-  for (const int position : positions) columns.fields.push_back(schema.fields[position]);
-  return columns;
-}
-
 /// `predicate` without the leaves that `judge` can decide.
 Result<Predicate> Residual(const Predicate& predicate,
                            const std::function<Result<Matches>(const Predicate&)>& judge) {

@@ -1,0 +1,280 @@
+#include "table/commit.h"
+
+#include <deque>
+
+#include "support/fake_clock.h"
+#include "support/memory_store.h"
+#include "support/results.h"
+
+namespace esker {
+namespace {
+
+/// A table's history as a list, with scripted faults.
+struct Log {
+  struct Version {
+    TableInfo info;
+    std::vector<DataFile> files;
+    std::vector<std::string> equality_deletes;
+    std::map<std::string, int64_t> batches;
+    std::string change_id;
+    bool writable = true;
+  };
+
+  /// Another writer's commit.
+  Version& Advance() {
+    versions.push_back(versions.back());
+    versions.back().info.version = std::ssize(versions);
+    versions.back().info.exists = true;
+    versions.back().change_id.clear();
+    return versions.back();
+  }
+
+  bool Publish(size_t parent, const Change& change) {
+    if (parent + 1 != versions.size()) return false;
+    Version& next = Advance();
+    next.change_id = change.id;
+    if (change.shape) next.info.shape = *change.shape;
+    next.info.specs[next.info.shape.spec.id] = next.info.shape.spec;
+    std::erase_if(next.files, [&](const DataFile& file) {
+      return std::ranges::contains(change.removed, file.path, &DataFile::path);
+    });
+    next.files.insert(next.files.end(), change.added.begin(), change.added.end());
+    if (change.batch) next.batches[change.batch->id] = change.batch->fingerprint;
+    return true;
+  }
+
+  FakeClock clock;
+  TableEnv env{std::make_shared<MemoryStore>(), &clock};
+  std::deque<Version> versions{{.info = {.name = "t", .version = 1, .specs = {{0, {}}}}}};
+  /// Each stands in for one attempt; it is given the means to let that attempt land.
+  std::deque<std::function<ErrorKind(const std::function<void()>& land)>> faults;
+  bool unreachable = false;
+};
+
+class FakeTable final : public Table {
+ public:
+  explicit FakeTable(Log& log) : log_(log), index_(log.versions.size() - 1) {}
+
+  const TableInfo& info() const override { return own().info; }
+  const TableEnv& env() const override { return log_.env; }
+  Result<TablePtr> Refresh() const override {
+    if (log_.unreachable) return Fail(ErrorKind::kUnavailable, "no answer");
+    return std::make_shared<FakeTable>(log_);
+  }
+  Result<FileListing> ListFiles(const ListFilesOptions&) const override {
+    return FileListing{own().files, own().equality_deletes};
+  }
+  Result<std::optional<int64_t>> FindBatch(std::string_view id) const override {
+    const auto found = own().batches.find(std::string(id));
+    return found == own().batches.end() ? std::nullopt : std::optional(found->second);
+  }
+  Result<void> CheckWritable(Operation) const override {
+    return own().writable ? Result<void>{} : Fail(ErrorKind::kUnsupported, "a new feature");
+  }
+  bool MayPromote(const Type& from, const Type& to) const override { return CanWiden(from, to); }
+  Result<Schema> ProposeSchema(Schema wanted) const override {
+    AssignFieldIds(wanted, std::ssize(info().shape.schema.fields));
+    return wanted;
+  }
+  Result<TableShape> ProposeLayout(TableShape wanted) const override { return wanted; }
+  Result<TablePtr> TryCommit(const Change& change) const override {
+    if (!log_.faults.empty()) {
+      const auto fault = std::move(log_.faults.front());
+      log_.faults.pop_front();
+      return Fail(fault([&log = log_, parent = index_, change] { log.Publish(parent, change); }),
+                  "a fault");
+    }
+    if (!log_.Publish(index_, change)) return Fail(ErrorKind::kConflict, "taken");
+    return std::make_shared<FakeTable>(log_);
+  }
+  Result<bool> HasCommit(std::string_view id, const Table& base) const override {
+    for (size_t i = static_cast<const FakeTable&>(base).index_ + 1; i <= index_; ++i) {
+      if (log_.versions[i].change_id == id) return true;
+    }
+    return false;
+  }
+
+  Result<std::vector<VersionInfo>> History() const override { return Unused(); }
+  Result<TablePtr> AtVersion(int64_t) const override { return Unused(); }
+  Result<TablePtr> AtTime(int64_t) const override { return Unused(); }
+  Result<bool> HistoryHasEqualityDeletes() const override { return Unused(); }
+  Result<Expiry> Expire(const ExpiryPolicy&) const override { return Unused(); }
+
+ private:
+  static std::unexpected<Error> Unused() { return Fail(ErrorKind::kUnsupported, "unused"); }
+  const Log::Version& own() const { return log_.versions[index_]; }
+
+  Log& log_;
+  size_t index_;
+};
+
+class CommitTest : public testing::Test {
+ protected:
+  CommitTest() {
+    log_.versions[0].info.shape.schema.fields = {Column(1, "a")};
+    log_.versions[0].files = {File("/t/old")};
+    base_ = std::make_shared<FakeTable>(log_);
+    append_.added = {File("/t/new")};
+    rewrite_ = {.operation = Operation::kRewrite,
+                .added = append_.added,
+                .removed = log_.versions[0].files,
+                .read_version = 1};
+  }
+
+  static Field Column(int id, std::string name) { return {id, std::move(name), {TypeId::kInt}}; }
+
+  DataFile File(const std::string& path) {
+    Must(WriteObject(*log_.env.store, path, "rows"));
+    return {.path = path};
+  }
+
+  void AddDelete(DeleteKind kind) {
+    Log::Version& next = log_.Advance();
+    next.files[0].deletes = {std::make_shared<DeleteFile>(DeleteFile{kind, "/t/deletes"})};
+    if (kind == DeleteKind::kEquality) next.equality_deletes = {"/t/deletes"};
+  }
+
+  bool Kept() const { return log_.env.store->Stat("/t/new").has_value(); }
+  int64_t Copies() const {
+    return std::ranges::count(log_.versions.back().files, "/t/new", &DataFile::path);
+  }
+  void ExpectLands(const Change& change) {
+    EXPECT_FALSE(Must(Commit(base_, change, {})).already_committed);
+    EXPECT_EQ(Copies(), 1);
+    EXPECT_TRUE(Kept());
+  }
+  void ExpectLoses(const Change& change, ErrorKind kind, const CommitOptions& options = {}) {
+    EXPECT_TRUE(FailsWith(Commit(base_, change, options), kind));
+    EXPECT_EQ(Copies(), 0);
+    EXPECT_FALSE(Kept());
+  }
+
+  Log log_;
+  TablePtr base_;
+  Change append_;
+  Change rewrite_;
+};
+
+TEST_F(CommitTest, KnowsItsOwnCommitBehindAConflict) {
+  log_.faults = {[&](auto land) { return land(), log_.Advance(), ErrorKind::kConflict; }};
+  ExpectLands(rewrite_);
+}
+
+TEST_F(CommitTest, AnAttemptThatLandsLateCountsOnce) {
+  std::function<void()> late;
+  log_.faults = {[&](auto land) { return late = land, ErrorKind::kCommitUnknown; },
+                 [&](auto) { return late(), ErrorKind::kDenied; }};
+  ExpectLands(append_);
+}
+
+TEST_F(CommitTest, KeepsFilesWhileAnAttemptMayYetLand) {
+  log_.faults.assign(10, [](auto) { return ErrorKind::kDenied; });
+  log_.faults[0] = [](auto) { return ErrorKind::kCommitUnknown; };
+  EXPECT_TRUE(FailsWith(Commit(base_, append_, {}), ErrorKind::kCommitUnknown));
+  EXPECT_TRUE(Kept());
+}
+
+TEST_F(CommitTest, KeepsFilesWhenAConflictCannotBeLookedInto) {
+  log_.faults = {[&](auto land) { return land(), log_.unreachable = true, ErrorKind::kConflict; }};
+  EXPECT_TRUE(FailsWith(Commit(base_, append_, {}), ErrorKind::kCommitUnknown));
+  EXPECT_TRUE(Kept());
+}
+
+TEST_F(CommitTest, DiscardsFilesOnceAnUnansweredAttemptHasLostItsPlace) {
+  log_.faults = {[&](auto) { return log_.Advance().files.clear(), ErrorKind::kCommitUnknown; }};
+  ExpectLoses(rewrite_, ErrorKind::kConflict);
+}
+
+TEST_F(CommitTest, OutlastsManyOtherWriters) {
+  log_.faults.assign(100, [&](auto) { return log_.Advance(), ErrorKind::kConflict; });
+  ExpectLands(rewrite_);
+}
+
+TEST_F(CommitTest, ARewriteLosesToNewPositionDeletes) {
+  AddDelete(DeleteKind::kVector);
+  ExpectLoses(rewrite_, ErrorKind::kConflict);
+}
+
+TEST_F(CommitTest, ARewriteLosesWhenDeletedRowsComeBack) {
+  AddDelete(DeleteKind::kEquality);
+  base_ = Must(base_->Refresh());
+  rewrite_.removed = log_.versions.back().files;
+  log_.Advance().files[0].deletes.clear();
+  ExpectLoses(rewrite_, ErrorKind::kConflict);
+}
+
+TEST_F(CommitTest, ARewriteInPlaceSurvivesEqualityDeletes) {
+  AddDelete(DeleteKind::kEquality);
+  ExpectLands(rewrite_);
+}
+
+TEST_F(CommitTest, AMoveLosesToAnyEqualityDelete) {
+  log_.Advance().equality_deletes = {"/t/elsewhere"};
+  rewrite_.read_version.reset();
+  ExpectLoses(rewrite_, ErrorKind::kConflict);
+}
+
+TEST_F(CommitTest, ARewriteLosesToASchemaChange) {
+  log_.Advance().info.shape.schema.fields.push_back(Column(2, "b"));
+  ExpectLoses(rewrite_, ErrorKind::kConflict);
+}
+
+TEST_F(CommitTest, StopsAtAFeatureThatAppearsMeanwhile) {
+  log_.Advance().writable = false;
+  ExpectLoses(rewrite_, ErrorKind::kUnsupported);
+}
+
+TEST_F(CommitTest, RefusesFilesThatVacuumMayHaveTaken) {
+  ExpectLoses(append_, ErrorKind::kConflict,
+              {.started_ms = log_.clock.NowMillis() - kDefaultOrphanAgeMillis});
+}
+
+TEST_F(CommitTest, ABatchLandsOnce) {
+  log_.Advance().batches["b"] = 7;
+  append_.batch = {"b", 7};
+  EXPECT_TRUE(Must(Commit(base_, append_, {})).already_committed);
+  EXPECT_FALSE(Kept());
+  append_.batch = {"b", 8};
+  ExpectLoses(append_, ErrorKind::kBatchMismatch);
+}
+
+TEST_F(CommitTest, OfferingCommittedFilesAgainDeletesNone) {
+  append_.batch = {"b", 7};
+  ExpectLands(append_);
+  EXPECT_TRUE(Must(Commit(base_, append_, {})).already_committed);
+  EXPECT_TRUE(Kept());
+}
+
+TEST_F(CommitTest, AnAppendKeepsAColumnAddedMeanwhile) {
+  append_.shape = base_->info().shape;
+  log_.Advance().info.shape.schema.fields.push_back(Column(2, "b"));
+  ExpectLands(append_);
+  EXPECT_EQ(log_.versions.back().info.shape.schema.fields.size(), 2);
+}
+
+TEST_F(CommitTest, FilesAreNeverReadUnderAnotherColumnsId) {
+  append_.shape = base_->info().shape;
+  append_.shape->schema.fields.push_back(Column(2, "ours"));
+  log_.Advance().info.shape.schema.fields.push_back(Column(2, "theirs"));
+  ExpectLoses(append_, ErrorKind::kConflict);
+}
+
+TEST_F(CommitTest, RacingCreatorsShareOneSpec) {
+  append_.shape = base_->info().shape;
+  append_.shape->spec.fields = {{.source_id = 1, .name = "a", .type = {TypeId::kInt}}};
+  append_.added[0].partition = {int64_t{5}};
+  log_.versions[0].info = {.exists = false};
+  TableShape& theirs = log_.Advance().info.shape = *append_.shape;
+  theirs.spec.id = 3;
+  ExpectLands(append_);
+  EXPECT_EQ(log_.versions.back().files.back().spec_id, 3);
+}
+
+TEST_F(CommitTest, AnAppendUnderAReplacedSpecIsDrift) {
+  append_.shape = base_->info().shape;
+  log_.Advance().info.shape.spec = {.id = 1, .fields = {{.source_id = 1}}};
+  ExpectLoses(append_, ErrorKind::kPartitionSpecDrift);
+}
+
+}  // namespace
+}  // namespace esker
