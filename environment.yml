@@ -14,6 +14,7 @@ dependencies:
   - aws-sdk-cpp=1.11
   - cli11=2.7
   - croaring=4.7
+  - icu=78
   - libcurl=8
   - libopentelemetry-cpp=1.27
   - libpq=18

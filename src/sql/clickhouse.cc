@@ -1,0 +1,241 @@
+#include <algorithm>
+
+#include "sql/common.h"
+
+namespace esker::sql {
+namespace {
+
+constexpr TypeNames kTypes = {"Bool",
+                              "Int32",
+                              "Int64",
+                              "Float32",
+                              "Float64",
+                              "Decimal",
+                              "String",
+                              "String",
+                              "Date32",
+                              "DateTime64(6, 'UTC')",
+                              "DateTime64(6, 'UTC')",
+                              "String"};
+
+std::string Escaped(std::string_view text, char quote) {
+  std::string out(1, quote);
+  for (const char letter : text) {
+    if (letter == quote || letter == '\\') out += '\\';
+    out += letter;
+  }
+  return out + quote;
+}
+
+std::string Name(std::string_view name) { return Escaped(name, '`'); }
+std::string Literal(std::string_view text) { return Escaped(text, '\''); }
+
+// toMonday and toStartOfMonth return a Date, which is wrong before 1970 and after 2149.
+constexpr DateSql kDates = {
+    .start =
+        [](const std::string& date, Grain grain) {
+          if (grain == Grain::kWeek) {
+            return std::format("subtractDays({0}, toDayOfWeek({0}) - 1)", date);
+          }
+          std::string month = "1";
+          if (grain == Grain::kMonth) month = std::format("toMonth({})", date);
+          if (grain == Grain::kQuarter) month = std::format("toQuarter({}) * 3 - 2", date);
+          return std::format("makeDate32(toYear({}), {}, 1)", date, month);
+        },
+    .add =
+        [](const std::string& date, Grain unit, int64_t count) {
+          return std::format("{}{}({}, {})", count < 0 ? "subtract" : "add",
+                             unit == Grain::kDay ? "Days" : "Months", date, std::abs(count));
+        },
+};
+
+/// The local day of the time column.
+std::string LocalDay(const TimeKey& key) {
+  if (key.is_date()) return key.column.sql;
+  if (!key.is_instant() || key.zone.is_utc()) return std::format("toDate32({})", key.column.sql);
+  return std::format("toDate32({}, {})", key.column.sql, Literal(key.zone.name()));
+}
+
+std::string Tuple(const std::vector<std::string>& parts) {
+  if (parts.empty()) return "tuple()";
+  return parts.size() == 1 ? parts[0] : "(" + JoinPresent(parts, ", ") + ")";
+}
+
+std::vector<std::string> Names(const Columns& columns) {
+  std::vector<std::string> names;
+  for (const Column& column : columns) names.push_back(column.sql);
+  return names;
+}
+
+std::string PartitionClause(const TableModel& table) {
+  constexpr std::array kGranules = {"toYYYYMMDD({day})", "toYearWeek({day}, 3)", "toYYYYMM({day})",
+                                    "toYear({day}) * 10 + toQuarter({day})", "toYear({day})"};
+  std::vector<std::string> parts = Names(table.also_by);
+  if (table.key) {
+    parts.insert(parts.begin(), Fill(kGranules.at(static_cast<size_t>(table.key->grain)),
+                                     {{"day", LocalDay(*table.key)}}));
+  }
+  return parts.empty() ? "" : "PARTITION BY " + Tuple(parts);
+}
+
+/// The moment when the cut-off passes the end of a row's partition.
+std::string TtlClause(const TimeKey& key) {
+  const Grain unit = RetentionUnit(key.plan);
+  std::string last_day = LocalDay(key);
+  if (unit != key.grain && key.grain != Grain::kDay) {
+    last_day =
+        kDates.Add(kDates.Add(kDates.Start(last_day, key.grain), key.grain, 1), Grain::kDay, -1);
+  }
+  const std::string expiry =
+      kDates.Add(kDates.Start(last_day, unit), unit, key.plan.retention->keep + 1);
+  // A TTL is a 32-bit time, so later days are clamped; adding to a late Date32 may overflow too.
+  return Fill(
+      R"sql(
+TTL toDateTime(if(
+    {in_range},
+    {expiry},
+    toDate32('2106-01-01')), {zone}) DELETE
+)sql",
+      {{"in_range", LocalDay(key) + " < toDate32('2106-01-01')"},
+       {"expiry", std::format("least(greatest({}, toDate32('1970-01-03')), toDate32('2106-01-01'))",
+                              key.column.nullable ? "assumeNotNull(" + expiry + ")" : expiry)},
+       {"zone", Literal(key.zone.name())}});
+}
+
+std::string Codec(const TableModel& table, SqlScript& script) {
+  if (!table.compression) return "";
+  switch (*table.compression) {
+    case CompressionKind::kNone:
+      return " CODEC(NONE)";
+    case CompressionKind::kColumnstore:
+      return "";
+    case CompressionKind::kZstd:
+      return std::format(" CODEC(ZSTD({}))", table.plan.compression->level.value_or(1));
+    case CompressionKind::kColumnstoreArchive:
+      WarnCompression(table, script, "using ZSTD(9)");
+      return " CODEC(ZSTD(9))";
+    case CompressionKind::kLz4:
+      break;
+    default:
+      WarnCompression(table, script, "using LZ4");
+  }
+  return " CODEC(LZ4)";
+}
+
+Columns SortingKey(const TableModel& table, SqlScript& script) {
+  if (table.index == IndexKind::kZOrder) WarnIndex(table, script, "sorting by its columns in turn");
+  if (table.index == IndexKind::kNonClusteredColumnstore) {
+    WarnIndex(table, script, "the table itself is columnar");
+  }
+  WarnUnenforcedKey(table, script, "it is part of the sorting key, which allows duplicates");
+  if (table.orders()) WarnDirections(table, script);
+  Columns key = Union(table.orders() ? table.index_columns : Columns{}, table.primary_key);
+  if (key.empty() && table.key && table.index != IndexKind::kNone) key = {table.key->column};
+  return key;
+}
+
+std::string Settings(const TableModel& table, const Columns& sorting_key, bool expires) {
+  Columns keys = Union(sorting_key, table.also_by);
+  if (table.key) keys.push_back(table.key->column);
+  const std::string settings =
+      JoinPresent({std::ranges::any_of(keys, &Column::nullable) ? "allow_nullable_key = 1" : "",
+                   expires ? "ttl_only_drop_parts = 1" : ""},
+                  ", ");
+  return settings.empty() ? "" : "SETTINGS " + settings;
+}
+
+void AddTable(const TableModel& table, SqlScript& script) {
+  const std::string codec = Codec(table, script);
+  const auto line = [&](const Column& column) {
+    const std::string type = TypeSql(kTypes, column.type);
+    return (column.nullable ? "Nullable(" + type + ")" : type) + codec;
+  };
+  std::vector<std::string> filters;
+  for (const Column& column : table.lookup) {
+    // Bloom filters take neither decimals nor, in all versions, 64-bit times.
+    const bool hashes = column.is_sized() || column.type.kind < PlanTypeKind::kDecimal;
+    if (!hashes)
+      Warn(table, script, std::format("a lookup on '{}'", column.name), "using a minmax index");
+    filters.push_back(std::format("INDEX {} {} TYPE {} GRANULARITY 1",
+                                  Name(table.IndexOn({column})), column.sql,
+                                  hashes ? "bloom_filter" : "minmax"));
+  }
+  const Columns sorting_key = SortingKey(table, script);
+  const bool expires = table.key && table.key->retains() && !table.key->archives();
+  const Values values = {{"table", table.Table()},
+                         {"columns", ColumnLines(table.columns, line, JoinPresent(filters, ",\n"))},
+                         {"partition", PartitionClause(table)},
+                         {"order", Tuple(Names(sorting_key))},
+                         {"ttl", expires ? TtlClause(*table.key) : ""},
+                         {"settings", Settings(table, sorting_key, expires)}};
+  constexpr std::string_view kCreate = R"sql(
+CREATE TABLE IF NOT EXISTS {table} (
+    {columns}
+)
+ENGINE = MergeTree
+{partition}
+ORDER BY {order}
+{ttl}
+{settings}
+)sql";
+  script.statements.push_back(
+      {Fill(kCreate, values) + ";",
+       JoinPresent({table.key ? "One insert may touch 100 partitions; for a backfill, raise "
+                                "max_partitions_per_insert_block."
+                              : "",
+                    expires ? DescribeRetention(*table.key) +
+                                  "\nThe TTL acts at merges, and needs no schedule."
+                            : ""},
+                   "\n")});
+}
+
+/// There is no dynamic SQL, so a query writes the statements that move the expired partitions.
+void AddArchive(const TableModel& table, SqlScript& script) {
+  const TimeKey& key = *table.key;
+  script.statements.push_back(
+      {std::format("CREATE TABLE IF NOT EXISTS {} AS {};", table.Archive(), table.Table())});
+  const std::string today = table.time.fixed
+                                ? std::format("toDate32('{}')", DayText(key.today))
+                                : std::format("toDate32(now({}))", Literal(key.zone.name()));
+  const Values values = {
+      {"table", table.Table()},
+      {"move", Literal(std::format("ALTER TABLE {} MOVE PARTITION ID '", table.Table()))},
+      {"to", Literal(std::format("' TO TABLE {};", table.Archive()))},
+      {"day", LocalDay(key)},
+      {"boundary", kDates.Boundary(key, kDates.Cutoff(key, today))}};
+  script.statements.push_back({Fill(R"sql(
+SELECT concat({move}, _partition_id, {to})
+FROM {table}
+WHERE {day} < {boundary}
+GROUP BY _partition_id
+ORDER BY _partition_id
+FORMAT TSVRaw;
+)sql",
+                                    values),
+                               DescribeRetention(key) + "\nIt prints the statements that do so.",
+                               true});
+  script.schedule = {
+      .comment =
+          "To schedule the upkeep, run this script and its output daily. With cron:\n"
+          "15 0 * * *  clickhouse-client --queries-file SCRIPT | clickhouse-client -n"};
+}
+
+Result<void> Render(const TableModel& table, SqlScript& script) {
+  if (!table.name.schema.empty()) {
+    script.statements.push_back({std::format("CREATE DATABASE IF NOT EXISTS {};", table.Schema())});
+  }
+  AddTable(table, script);
+  if (table.key && table.key->archives()) AddArchive(table, script);
+  return {};
+}
+
+}  // namespace
+
+const Dialect kClickHouse = {.name = "clickhouse",
+                             .title = "ClickHouse",
+                             .quote = Name,
+                             .object_names = {150, NameLimit::Unit::kFileName},
+                             .takes_also_by = true,
+                             .render = Render};
+
+}  // namespace esker::sql
