@@ -4,7 +4,8 @@ namespace esker {
 
 std::vector<Command> AllCommands() {
   return {
-      ExportCommand(), ScanCommand(), InspectCommand(), OptimizeCommand(), WarmCommand(),
+      ExportCommand(), ScanCommand(), InspectCommand(), OptimizeCommand(),
+      WarmCommand(),   DdlCommand(),  ApplyCommand(),
   };
 }
 

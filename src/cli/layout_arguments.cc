@@ -1,6 +1,6 @@
 #include "cli/layout_arguments.h"
 
-#include "store/path.h"
+#include "cli/plan_file.h"
 
 namespace esker {
 
@@ -21,7 +21,7 @@ void LayoutArguments::AddTo(Command& command) {
 Result<LayoutRequest> LayoutArguments::Parse(Context& context) const {
   LayoutFlags flags = flags_;
   if (plan_file_) {
-    flags.plan_text = ESKER_TRY(context.store().Get(ESKER_TRY(ResolveLocation(*plan_file_))));
+    flags.plan_text = ESKER_TRY(ReadPlanText(context, *plan_file_));
     flags.plan_name = *plan_file_;
   }
   return ParseLayout(flags);

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "base/result.h"
+#include "ops/context.h"
+#include "plan/plan.h"
+
+namespace esker {
+
+/// The text of a plan in a file, a pipe or a bucket, or on standard input for "-".
+Result<std::string> ReadPlanText(Context& context, const std::string& path);
+
+/// Parses it. The plan may be partial. Errors name the file.
+Result<StoragePlan> ReadPlanFile(Context& context, const std::string& path);
+
+}  // namespace esker
