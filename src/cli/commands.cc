@@ -5,7 +5,7 @@ namespace esker {
 std::vector<Command> AllCommands() {
   return {
       ExportCommand(), ScanCommand(), InspectCommand(), OptimizeCommand(),
-      WarmCommand(),   DdlCommand(),  ApplyCommand(),
+      VacuumCommand(), WarmCommand(), DdlCommand(),     ApplyCommand(),
   };
 }
 

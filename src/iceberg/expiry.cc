@@ -218,12 +218,15 @@ class Expirer {
       if (!other && other.error().kind == ErrorKind::kUnavailable)
         return std::unexpected(other.error());
       if (!other) continue;
-      if (Member(*other, "table-uuid") != Member(metadata.json, "table-uuid")) {
+      const bool same_table = Member(*other, "table-uuid") == Member(metadata.json, "table-uuid");
+      if (same_table && Member(*other, "last-updated-ms") <= oldest_ms) {
+        superseded.insert(object.path);
+      } else if (!same_table || MayBeAFork(*other, object)) {
         expiry_.notes.push_back(std::format(
-            "{} belongs to another table, so unreferenced files were left alone", object.path));
+            "{} is no part of this table's history, so unreferenced files were left alone",
+            object.path));
         return {};
       }
-      if (Member(*other, "last-updated-ms") < oldest_ms) superseded.insert(object.path);
     }
     expiry_.may_be_orphan = [superseded = std::move(superseded), location = table_.info.location,
                              data = table_.info.data_location,
@@ -234,6 +237,17 @@ class Expirer {
                                            IsTableFileName(FileName(path)));
     };
     return {};
+  }
+
+  /// A failed commit follows one of our versions, and another of ours soon follows it. A very new
+  /// file may be our own next version, and what it adds is too young to be taken for litter.
+  [[nodiscard]] bool MayBeAFork(const Json& other, const ObjectInfo& file) const {
+    if (file.modified_ms > policy_.now_ms - kMillisPerHour) return false;
+    if (Member(other, "last-updated-ms") > table_.metadata->last_updated_ms) return true;
+    const Json& log = Member(other, "metadata-log");
+    if (log.empty()) return false;
+    return !expiry_.kept.contains(
+        table_.paths.Locate(log.back().at("metadata-file").get<std::string>()));
   }
 
   /// Whether a writer of Iceberg tables could have left a file of this name.
