@@ -3,9 +3,25 @@
 namespace esker {
 
 void AddInputFlags(Command& command, InputHints& hints) {
-  command.arguments.push_back(Switch("--truncate-nanoseconds",
-                                     "Cut times down to microseconds, rather than refuse them",
-                                     hints.allowed_loss.nanoseconds));
+  const auto add = [&](const std::string& name, std::string value_name, std::string help) {
+    command.arguments.push_back(
+        {"--" + name, std::move(value_name), std::move(help),
+         [&hints, name](const std::string& value) { return SetInputHint(hints, name, value); }});
+  };
+  add("input-format", "NAME", "parquet, csv, jsonl or arrow, where the input does not show it");
+  add("encoding", "NAME", "The encoding of text that is not UTF-8, such as windows-1252");
+  add("separator", "CHAR", "What parts the fields of CSV: one character, or tab");
+  add("header-line", "N", "The line of the CSV header; lines above it are skipped");
+  add("column-names", "A,B", "Names for CSV with no header, or in place of --header-line's");
+  add("null", "WORD", "An unquoted CSV field that means null in every column; may be repeated");
+  command.arguments.back().repeats = true;
+  add("text", "A,B", "Columns of CSV or JSON to keep as text");
+  add("decimal", "MARK", "point (1,234.5) or comma (1.234,5)");
+  add("date-order", "ORDER", "dmy, mdy or ymd, for dates such as 01/02/03");
+  add("epoch-unit", "UNIT", "s, ms, us or ns, for times given as numbers");
+  add("input-zone", "ZONE", "The zone of times that have no offset, such as Europe/Berlin");
+  add("truncate-nanoseconds", "", "Cut times down to microseconds, rather than refuse them");
+  add("round-numbers", "", "Round numbers that have more digits than a float or a double holds");
 }
 
 }  // namespace esker

@@ -2,8 +2,11 @@
 
 #include <arrow/type_fwd.h>
 
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/result.h"
@@ -15,10 +18,37 @@
 
 namespace esker {
 
-/// What only the user can settle about the input.
+enum class InputFormat : uint8_t { kParquet, kCsv, kJsonLines, kArrow };
+enum class DateOrder : uint8_t { kDayFirst, kMonthFirst, kYearFirst };
+enum class EpochUnit : uint8_t { kSeconds, kMillis, kMicros, kNanos };
+
+/// The decimal mark. The other of the two, a space or an apostrophe may then group thousands.
+enum class DecimalMark : uint8_t { kPoint, kComma };
+
+/// What only the user can settle about the input. What is unset is taken from the input where that
+/// leaves no doubt; otherwise the refusal names the option.
 struct InputHints {
   AllowedLoss allowed_loss;
+  bool round_numbers = false;  ///< Whether a float may stand for text with more digits.
+
+  std::optional<InputFormat> format;
+  std::string encoding;  ///< Of text; empty for UTF-8.
+
+  std::optional<char> separator;
+  std::optional<int> header_line;         ///< From 1. Lines above it are skipped.
+  std::vector<std::string> column_names;  ///< With no `header_line`, the file has no header.
+  std::vector<std::string> null_words;    ///< Null in every column, unless quoted.
+  std::vector<std::string> text_columns;  ///< Never taken for numbers or times.
+
+  std::optional<DecimalMark> decimal_mark;
+  std::optional<DateOrder> date_order;
+  std::optional<EpochUnit> epoch_unit;
+  std::string zone;  ///< Of times that carry no offset.
 };
+
+/// Sets a hint by the name of its option, such as "date-order", from text such as "dmy". Fails
+/// with kUsage.
+Result<void> SetInputHint(InputHints& hints, std::string_view name, std::string_view value);
 
 struct InputOptions {
   InputHints hints;
@@ -57,10 +87,12 @@ class Input {
   [[nodiscard]] virtual Result<bool> Reconsider() { return false; }
 
   /// What the user should know about how it was read, such as a title line that was skipped.
+  /// Reading the rows may add to it.
   [[nodiscard]] virtual std::vector<std::string> warnings() const { return {}; }
 };
 
 /// Parquet, CSV, JSON Lines and Arrow IPC: files, folders of them, or "-" for standard input.
+/// `pool` outlives the input.
 Result<std::unique_ptr<Input>> OpenInput(std::shared_ptr<Store> store, ThreadPool& pool,
                                          const std::vector<std::string>& locations,
                                          const InputOptions& options);
