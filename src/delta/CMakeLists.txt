@@ -1,0 +1,2 @@
+find_package(simdjson REQUIRED)
+esker_layer(delta ARROW PUBLIC esker_table PRIVATE simdjson::simdjson)

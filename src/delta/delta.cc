@@ -1,0 +1,245 @@
+#include "delta/delta.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "delta/checkpoint.h"
+#include "delta/commit_entry.h"
+#include "delta/data_files.h"
+#include "delta/expiry.h"
+#include "delta/snapshot.h"
+
+namespace esker::delta {
+namespace {
+
+constexpr int64_t kDefaultCheckpointInterval = 10;
+
+bool IsSameObject(const ObjectInfo& a, const ObjectInfo& b) {
+  return a.bytes == b.bytes && a.modified_ms == b.modified_ms;
+}
+
+class DeltaTable final : public Table, public std::enable_shared_from_this<DeltaTable> {
+ public:
+  DeltaTable(TableEnv env, Snapshot snapshot, bool is_past = false)
+      : env_(std::move(env)),
+        snapshot_(std::move(snapshot)),
+        is_past_(is_past),
+        info_(Describe(definition(), snapshot_.domains)) {
+    info_.name = info_.location = info_.data_location = snapshot_.location;
+    info_.exists = snapshot_.version >= 0;
+    if (info_.exists) info_.version = snapshot_.version;
+  }
+
+  const TableInfo& info() const override { return info_; }
+  const TableEnv& env() const override { return env_; }
+
+  Result<TablePtr> Refresh() const override {
+    if (snapshot_.head) {
+      const LogListing log = ESKER_TRY(ListLog(store(), location(), snapshot_.version));
+      const auto head = log.commits.find(snapshot_.version);
+      if (head != log.commits.end() && IsSameObject(head->second, *snapshot_.head)) {
+        if (log.Newest() == snapshot_.version && !is_past_) return shared_from_this();
+        return Make(ESKER_TRY(Advance(env_, snapshot_, log, log.Newest())));
+      }
+    }
+    Snapshot newest = ESKER_TRY(LoadNewest(env_, location()));
+    if (info_.exists && (newest.definition->table_id != definition().table_id ||
+                         newest.version < snapshot_.version)) {
+      return Fail(ErrorKind::kConflict, "{} was deleted or made anew since it was opened",
+                  location());
+    }
+    return Make(std::move(newest));
+  }
+
+  Result<std::vector<VersionInfo>> History() const override {
+    const LogListing log = ESKER_TRY(ListLog(store(), location()));
+    const int64_t oldest = std::max<int64_t>(log.Oldest(), 0);
+    std::vector<VersionInfo> history(std::max<int64_t>(snapshot_.version + 1 - oldest, 0));
+    ESKER_TRY(env_.pool->ForEach(history.size(), [&](size_t i) -> Result<void> {
+      VersionInfo& entry = history[i];
+      entry.version = oldest + static_cast<int64_t>(i);
+      if (!log.commits.contains(entry.version)) {
+        entry.time_ms = log.checkpoints.at(entry.version).front().modified_ms;
+        return {};
+      }
+      entry.operation = ESKER_TRY(CommitInfoOf(store(), snapshot_, entry.version)).operation;
+      entry.time_ms = ESKER_TRY(CommitTime(store(), snapshot_, log, entry.version));
+      return {};
+    }));
+    return history;
+  }
+
+  Result<TablePtr> AtVersion(int64_t version) const override {
+    return Past(ESKER_TRY(ListLog(store(), location())), version);
+  }
+
+  Result<TablePtr> AtTime(int64_t time_ms) const override {
+    const LogListing log = ESKER_TRY(ListLog(store(), location()));
+    if (const auto version = ESKER_TRY(VersionAt(store(), snapshot_, log, time_ms))) {
+      return Past(log, *version);
+    }
+    return Fail(ErrorKind::kNotFound, "{} keeps no version as old as that", location());
+  }
+
+  Result<FileListing> ListFiles(const ListFilesOptions& options) const override {
+    return ListLiveFiles(snapshot_, options, *env_.pool);
+  }
+
+  Result<bool> HistoryHasEqualityDeletes() const override { return false; }
+
+  Result<std::optional<int64_t>> FindBatch(std::string_view id) const override {
+    const auto found = snapshot_.transactions.find(BatchApplicationId(id));
+    if (found == snapshot_.transactions.end()) return std::nullopt;
+    return found->second.version;
+  }
+
+  Result<void> CheckWritable(Operation operation) const override {
+    if (is_past_) {
+      return Fail(ErrorKind::kUnsupported, "an earlier version of {} is read-only", location());
+    }
+    return At(location(), CheckOperation(definition(), operation));
+  }
+
+  bool MayPromote(const Type& from, const Type& to) const override {
+    return definition().protocol.HasOrPreviews("typeWidening") &&
+           IsEnabled(info_.properties, "delta.enableTypeWidening") && IsWidening(from, to);
+  }
+
+  Result<Schema> ProposeSchema(Schema wanted) const override {
+    Result<void> allowed;
+    ForEachField(wanted, [&](const Field& field) {
+      if (!allowed || !info_.exists) return;
+      const Field* old = field.id == 0 ? nullptr : FindField(info_.shape.schema, field.id);
+      if (old != nullptr && old->type == field.type) return;
+      allowed = CheckTypeAllowed(definition().protocol, field);
+    });
+    ESKER_TRY(At(location(), std::move(allowed)));
+    return At(location(), CompleteSchema(std::move(wanted), definition().RulesForNewColumns()));
+  }
+
+  Result<TableShape> ProposeLayout(TableShape wanted) const override {
+    if (info_.exists && !SamePartitioning(wanted.spec, info_.shape.spec)) {
+      return Fail(ErrorKind::kUnsupported,
+                  "{}: a Delta table has one partitioning for all its files, so it cannot evolve "
+                  "from {} to {}; export it to a new table instead",
+                  location(), DescribeSpec(info_.shape.spec, wanted.schema),
+                  DescribeSpec(wanted.spec, wanted.schema));
+    }
+    std::vector<std::string> columns;
+    for (const PartitionField& field : (info_.exists ? info_.shape : wanted).spec.fields) {
+      if (field.transform.kind != TransformKind::kIdentity) {
+        return Fail(ErrorKind::kUnsupported, "Delta cannot partition by the transform {}",
+                    TransformName(field.transform));
+      }
+      columns.push_back(ColumnName(wanted.schema, field.source_id));
+    }
+    if (!info_.exists && !columns.empty() && columns.size() == wanted.schema.fields.size()) {
+      return Fail(ErrorKind::kUnsupported, "Delta needs a column that is not a partition column");
+    }
+    wanted.spec = ESKER_TRY(IdentitySpec(wanted.schema, columns, ErrorKind::kUnsupported));
+    wanted.sort_order = {};
+    return wanted;
+  }
+
+  Result<TablePtr> TryCommit(const Change& change) const override {
+    ESKER_TRY(CheckWritable(change.operation));
+    const int64_t time_ms = ESKER_TRY(NextCommitTime());
+    const std::string text = ESKER_TRY(At(location(), FormatCommit(snapshot_, change, time_ms)));
+
+    // Reading it back first means that nothing can fail once it is published.
+    const std::string path = CommitPath(location(), snapshot_.version + 1);
+    const std::shared_ptr<Actions> actions = ESKER_TRY(ParseActions(text, path));
+    actions->Finish(location(), time_ms);
+    Snapshot next = ESKER_TRY(Replay(snapshot_, std::vector<ActionsPtr>{actions}));
+
+    ESKER_TRY(CheckHeadRemains());
+    ESKER_TRY(store().PutIfAbsent(path, text));
+    if (auto head = store().Stat(path)) next.head = *std::move(head);
+    CheckpointIfDue(next);
+    return Make(std::move(next));
+  }
+
+  Result<bool> HasCommit(std::string_view change_id, const Table& base) const override {
+    for (int64_t version = base.info().version.value_or(-1) + 1; version <= snapshot_.version;
+         ++version) {
+      const auto commit = CommitInfoOf(store(), snapshot_, version);
+      if (!commit) {
+        return Fail(ErrorKind::kCommitUnknown, "cannot tell whether the commit landed: {}",
+                    commit.error().message);
+      }
+      if (commit->change_id == change_id) return true;
+    }
+    return false;
+  }
+
+  Result<Expiry> Expire(const ExpiryPolicy& policy) const override {
+    ESKER_TRY(CheckWritable(Operation::kConfigure));
+    return At(location(), PlanExpiry(env_, snapshot_, policy));
+  }
+
+ private:
+  Store& store() const { return *env_.store; }
+  const std::string& location() const { return snapshot_.location; }
+  const Definition& definition() const { return *snapshot_.definition; }
+
+  TablePtr Make(Snapshot snapshot, bool is_past = false) const {
+    return std::make_shared<DeltaTable>(env_, std::move(snapshot), is_past);
+  }
+
+  Result<TablePtr> Past(const LogListing& log, int64_t version) const {
+    const int64_t checkpoint = log.CheckpointFor(version).value_or(-1);
+    const bool is_kept = version >= 0 && version <= log.Newest() &&
+                         (checkpoint == version || log.commits.contains(checkpoint + 1));
+    if (!is_kept) {
+      return Fail(ErrorKind::kNotFound, "{} has no version {}; it keeps {} to {}", location(),
+                  version, log.Oldest(), log.Newest());
+    }
+    return Make(ESKER_TRY(LoadSnapshot(env_, location(), log, version)), /*is_past=*/true);
+  }
+
+  Result<int64_t> NextCommitTime() const {
+    const int64_t now_ms = env_.clock->NowMillis();
+    if (!definition().HasCommitTimestamps()) return now_ms;
+    const CommitInfo previous = ESKER_TRY(CommitInfoOf(store(), snapshot_, snapshot_.version));
+    return std::max(now_ms, previous.timestamp_ms.value_or(0) + 1);
+  }
+
+  /// The next version's name is also free once the log has been cleaned past it, or deleted.
+  Result<void> CheckHeadRemains() const {
+    if (!snapshot_.head) return {};
+    const auto head = store().Stat(snapshot_.head->path);
+    if (!head && head.error().kind != ErrorKind::kNotFound) return std::unexpected(head.error());
+    if (head && IsSameObject(*head, *snapshot_.head)) return {};
+    return Fail(ErrorKind::kConflict, "{} has changed since it was read", snapshot_.head->path);
+  }
+
+  void CheckpointIfDue(const Snapshot& next) const {
+    const int64_t interval =
+        ParseInteger(Property(next.definition->properties, "delta.checkpointInterval"))
+            .value_or(kDefaultCheckpointInterval);
+    if (interval <= 0 || next.version == 0 || next.version % interval != 0) return;
+    if (const auto written = WriteCheckpoint(env_, next); !written) {
+      LogDebug("no checkpoint was written: " + written.error().message);
+    }
+  }
+
+  TableEnv env_;
+  Snapshot snapshot_;
+  bool is_past_;
+  TableInfo info_;
+};
+
+}  // namespace
+
+Result<TablePtr> Open(const TableEnv& env, const std::string& location) {
+  Snapshot snapshot = ESKER_TRY(LoadNewest(env, location));
+  if (snapshot.version < 0) return nullptr;
+  return std::make_shared<DeltaTable>(env, std::move(snapshot));
+}
+
+TablePtr NewTable(const TableEnv& env, const std::string& location) {
+  return std::make_shared<DeltaTable>(env, Snapshot{.location = location});
+}
+
+}  // namespace esker::delta
