@@ -74,6 +74,15 @@ def shared():
 
 
 @pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    """MinIO."""
+    from servers import minio
+
+    with minio(tmp_path_factory.mktemp("minio")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
 def spark_warehouse(tmp_path_factory):
     """Spark's table `ice.db.t` is the folder `db/t` in here."""
     return tmp_path_factory.mktemp("warehouse")

@@ -1,0 +1,338 @@
+"""One suite for the folder, SQL and REST catalogs, with PyIceberg at work on the same tables."""
+
+import contextlib
+import dataclasses
+import itertools
+import json
+import sqlite3
+import urllib.parse
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow as pa
+import pytest
+import servers
+from engines import assert_same_rows, metadata_file
+from pyiceberg.catalog.rest import RestCatalog
+from pyiceberg.catalog.sql import SqlCatalog
+from pyiceberg.exceptions import CommitFailedException
+from pyiceberg.table import StaticTable
+from remote_tables import BY_DAY, SCHEMA, events, is_data, saved, scanned
+from rest_gateway import CLIENT_ID, CLIENT_SECRET, RestGateway, is_commit, refusal, temporary_keys
+from servers import Proxy, Reply
+
+VACUUM_NOW = ("--older-than", "0", "--orphan-age", "0", "--force")
+CATALOGS = ["sqlite", "postgres", "rest"]
+NAMESPACES = (f"ns{number}" for number in itertools.count())
+
+
+@dataclasses.dataclass
+class Lake:
+    """A namespace. With no `uri`, it is a folder."""
+
+    esker: object
+    folder: object
+    uri: str | None = None
+    peer: object = None  # The same catalog in PyIceberg.
+    env: dict = dataclasses.field(default_factory=dict)
+    namespace: str = dataclasses.field(default_factory=lambda: next(NAMESPACES))
+
+    def name(self, table="t"):
+        return f"{self.namespace}.{table}" if self.uri else self.folder / table
+
+    @property
+    def flags(self):
+        return ("--catalog", self.uri) if self.uri else ()
+
+    def run(self, *args, fails=None):
+        if fails:
+            return self.esker.fails(fails, *args, *self.flags, env=self.env)
+        return self.esker(*args, *self.flags, env=self.env)
+
+    def export(self, rows, *flags, table="t", fails=None):
+        source = saved(rows, self.folder)
+        return self.run("export", source, "--to", self.name(table), *flags, fails=fails)
+
+    def load(self, table="t"):
+        if self.peer:
+            return self.peer.load_table(self.name(table))
+        return StaticTable.from_metadata(str(metadata_file(self.name(table))))
+
+    def assert_holds(self, rows, table="t"):
+        assert_same_rows(self.load(table).scan().to_arrow(), rows)
+        own = scanned(self.esker, self.folder, self.name(table), *self.flags, env=self.env)
+        assert_same_rows(own, rows)
+
+
+@pytest.fixture(scope="module")
+def seaweed(tmp_path_factory):
+    with servers.seaweedfs(tmp_path_factory.mktemp("seaweed")) as server:
+        yield server
+
+
+@pytest.fixture
+def gateway(seaweed):
+    with RestGateway(seaweed[1]) as gateway:
+        yield gateway
+
+
+@pytest.fixture
+def folder(esker, tmp_path):
+    return Lake(esker, tmp_path)
+
+
+@pytest.fixture
+def sqlite(esker, tmp_path):
+    uri = f"sqlite:///{tmp_path}/catalog.db"
+    peer = SqlCatalog("default", uri=uri, warehouse=f"file://{tmp_path}/warehouse")
+    yield Lake(esker, tmp_path, uri, peer)
+    peer.close()
+
+
+@pytest.fixture
+def postgres(esker, tmp_path, postgres_uri, s3):
+    uri = postgres_uri.replace("postgresql:", "postgresql+psycopg:")
+    warehouse = f"s3://{s3.new_bucket()}/warehouse"
+    peer = SqlCatalog("prod", uri=uri, warehouse=warehouse, **s3.properties())
+    yield Lake(esker, tmp_path, f"{uri}?name=prod&warehouse={warehouse}", peer, s3.env())
+    peer.close()
+
+
+@pytest.fixture
+def rest(esker, tmp_path, seaweed, gateway):
+    peer = RestCatalog("rest", uri=gateway.url, **seaweed[0].properties())
+    return Lake(esker, tmp_path, gateway.url, peer, seaweed[0].env())
+
+
+@pytest.fixture
+def lake(request):
+    return request.getfixturevalue(request.param)
+
+
+everywhere = pytest.mark.parametrize("lake", ["folder", *CATALOGS], indirect=True)
+in_catalogs = pytest.mark.parametrize("lake", CATALOGS, indirect=True)
+
+
+@everywhere
+def test_a_table_is_created_filled_optimized_and_vacuumed(lake):
+    lake.run("scan", lake.name(), fails="not_found")
+    lake.export(events(0, 30), *BY_DAY, "--sort", "kind", "--batch-id", "first")
+    assert lake.export(events(0, 30), "--batch-id", "first")["already_committed"]
+    lake.export(events(30, 30))
+    assert lake.run("optimize", lake.name())["files_added"] == 3
+    assert lake.run("optimize", lake.name())["files_added"] == 0
+    lake.run("vacuum", lake.name(), *VACUUM_NOW)
+    lake.assert_holds(events(0, 60))
+
+    table = lake.load()
+    assert [str(field.transform) for field in table.spec().fields] == ["day"]
+    assert len(table.snapshots()) == 1
+    assert len(list(table.scan("at >= '2026-03-03T00:00:00+00:00'").plan_files())) == 1
+
+
+@everywhere
+def test_racing_writers_lose_and_double_nothing(lake):
+    def append_as_peer(first):
+        while True:
+            with contextlib.suppress(CommitFailedException):
+                return lake.load().append(events(first, 10))
+
+    with ThreadPoolExecutor(8) as writers:
+        list(writers.map(lambda n: lake.export(events(10 * n, 10), *BY_DAY), range(4)))
+        # PyIceberg cannot write to a bare folder.
+        peer = append_as_peer if lake.peer else lambda first: lake.export(events(first, 10))
+        jobs = [writers.submit(peer, first) for first in (40, 50, 60)]
+        jobs += [writers.submit(lake.export, events(first, 10)) for first in (70, 80, 90, 100)]
+        jobs.append(writers.submit(lake.run, "optimize", lake.name()))
+        for job in jobs:
+            job.result()
+    lake.assert_holds(events(0, 110))
+
+
+@in_catalogs
+def test_a_table_of_pyiceberg_is_maintained_beside_it(lake):
+    lake.peer.create_namespace(lake.namespace)
+    table = lake.peer.create_table(lake.name(), SCHEMA)
+    table.append(events(0, 20))
+    table.append(events(20, 20))
+    noted = events(40, 10).append_column("note", pa.array(["new"] * 10))
+    lake.export(noted, "--evolve")
+    assert lake.run("optimize", lake.name(), "--sort", "id", "--full")["files_removed"] == 3
+    lake.load().delete("id < 10")
+    lake.run("vacuum", lake.name(), *VACUUM_NOW)
+    expected = pa.concat_tables([events(10, 30), noted], promote_options="default")
+    assert_same_rows(lake.load().scan().to_arrow(), expected)
+
+
+@in_catalogs
+def test_a_table_is_never_changed_around_its_catalog(esker, lake):
+    lake.export(events(0, 10))
+    lake.export(events(10, 10))
+    location = lake.load().location()
+    assert esker("scan", location, "--count", env=lake.env)["rows"] == 20
+    for args in (
+        ("export", saved(events(20, 10), lake.folder), "--to", location),
+        ("optimize", location, "--full"),
+        ("vacuum", location, *VACUUM_NOW),
+    ):
+        assert "--catalog" in esker.fails("unsupported", *args, env=lake.env)
+    lake.assert_holds(events(0, 20))
+
+
+@in_catalogs
+def test_maintain_takes_a_whole_namespace(lake):
+    names = ["a", "b", "c"]
+    for name, first in itertools.product(names, (0, 10)):
+        lake.export(events(first, 10, days=1), *BY_DAY, table=name)
+    lake.run("maintain", lake.namespace, "--once")
+    for name in names:
+        assert len(list(lake.load(name).scan().plan_files())) == 1
+    lake.run("maintain", "absent", "--once", fails="not_found")
+
+
+@pytest.mark.parametrize("lake", ["sqlite", "postgres"], indirect=True)
+def test_names_stay_text(lake):
+    lake.namespace = "it's; drop table iceberg_tables--.é $1"
+    lake.export(events(0, 10), table='a"b')
+    assert lake.peer.list_tables(lake.namespace) == [(*lake.namespace.split("."), 'a"b')]
+    lake.assert_holds(events(0, 10), table='a"b')
+
+
+def test_a_new_table_never_shares_the_folder_of_a_renamed_one(sqlite):
+    sqlite.export(events(0, 10))
+    sqlite.peer.rename_table(sqlite.name(), sqlite.name("old"))
+    sqlite.export(events(10, 10))
+    sqlite.run("vacuum", sqlite.name(), *VACUUM_NOW)
+    sqlite.assert_holds(events(0, 10), table="old")
+    sqlite.assert_holds(events(10, 10))
+
+
+def test_an_empty_or_older_sql_catalog_works(esker, tmp_path, postgres_uri):
+    database = tmp_path / "new.db"
+    for uri in (f"jdbc:sqlite:{database}", f"{postgres_uri}?warehouse={tmp_path}/w"):
+        lake = Lake(esker, tmp_path, uri)
+        lake.run("scan", lake.name(), fails="not_found")
+        with ThreadPoolExecutor(4) as writers:
+            list(writers.map(lake.export, [events(first, 10) for first in range(0, 40, 10)]))
+        assert lake.run("scan", lake.name(), "--count")["rows"] == 40
+
+    with contextlib.closing(sqlite3.connect(database)) as connection:
+        connection.execute("ALTER TABLE iceberg_tables DROP COLUMN iceberg_type")
+    older = Lake(esker, tmp_path, f"sqlite:///{database}")
+    older.export(events(0, 10))
+    older.peer = SqlCatalog("default", uri=older.uri)
+    older.assert_holds(events(0, 10))
+    older.peer.close()
+
+
+def test_a_catalog_is_named_as_pyiceberg_names_it(esker, s3, tmp_path):
+    uri, warehouse = f"sqlite:///{tmp_path}/c.db", f"s3://{s3.new_bucket()}"
+    (tmp_path / ".pyiceberg.yaml").write_text(
+        f"catalog:\n  Lake:\n    type: sql\n    uri: {uri}\n    warehouse: {warehouse}\n"
+        f"    s3.endpoint: {s3.url}\n    s3:\n      access-key-id: {servers.ACCESS_KEY}\n"
+    )
+    env = {
+        "PYICEBERG_HOME": str(tmp_path),
+        "PYICEBERG_CATALOG__LAKE__S3__SECRET_ACCESS_KEY": servers.SECRET_KEY,
+    }
+    lake = Lake(esker, tmp_path, "lake", SqlCatalog("lake", uri=uri, **s3.properties()), env)
+    lake.export(events(0, 10))
+    lake.assert_holds(events(0, 10))
+    lake.peer.close()
+    assert "names lake" in esker.fails("usage", "scan", "a.b", "--catalog", "lak", env=env)
+
+
+def test_wrong_requests_name_their_cause_and_no_password(esker, sqlite, postgres_uri):
+    source = saved(events(0, 1), sqlite.folder)
+    assert "NAMESPACE.NAME" in sqlite.run("export", source, "--to", "events", fails="usage")
+    assert "Iceberg" in sqlite.export(events(0, 1), "--format", "delta", fails="usage")
+    assert "warehouse" in Lake(esker, sqlite.folder, postgres_uri).export(
+        events(0, 1), fails="usage"
+    )
+    assert "thrift" in esker.fails("unsupported", "scan", "a.b", "--catalog", "thrift://127.0.0.1")
+    password = urllib.parse.urlsplit(postgres_uri).password
+    wrong = postgres_uri.replace(password, "hun/ter@hunter")
+    assert "hun" not in esker.fails("denied", "scan", "a.b", "--catalog", wrong)
+
+
+def test_tokens_are_fetched_renewed_and_never_shown(rest, gateway):
+    def revoke_before_the_commit(request):
+        if is_commit(request) and not revoked:
+            revoked.extend(gateway.tokens)
+            gateway.tokens.clear()
+        return gateway.serve(request)
+
+    revoked, gateway.tokens, gateway.handle = [], set(), revoke_before_the_commit
+    rest.run("scan", rest.name(), fails="denied")
+    rest.uri = f"{gateway.url}?credential={CLIENT_ID}:{urllib.parse.quote(CLIENT_SECRET)}"
+    rest.export(events(0, 10))
+    (token,) = gateway.tokens
+    assert len(revoked) == 1
+
+    rest.uri = f"{gateway.url}?token={token}"
+    assert rest.run("scan", rest.name(), "--count")["rows"] == 10
+    for query in ("token=hunter2", f"credential={CLIENT_ID}:hunter2"):
+        rest.uri = f"{gateway.url}?{query}"
+        assert "hunter2" not in rest.run("scan", rest.name(), fails="denied")
+
+
+@pytest.mark.parametrize("applied", [True, False])
+@pytest.mark.parametrize("answer", [refusal(503, "busy"), Reply(200, b"<html>"), None])
+def test_a_commit_of_unknown_outcome_lands_once(rest, gateway, applied, answer):
+    commits = []
+
+    def spoil_the_first_commit(request):
+        if is_commit(request):
+            commits.append(request)
+        if not is_commit(request) or len(commits) > 1:
+            return gateway.serve(request)
+        if applied:
+            gateway.serve(request)
+        return answer
+
+    gateway.handle = spoil_the_first_commit
+    rest.export(events(0, 10))
+    assert len(commits) == (1 if applied else 2)
+    assert_same_rows(rest.load().scan().to_arrow(), events(0, 10))
+
+
+def test_a_commit_that_cannot_be_looked_for_deletes_nothing(rest, gateway):
+    def apply_then_refuse(request):
+        reply = gateway.serve(request)
+        if not is_commit(request):
+            return reply
+        gateway.handle = lambda request: refusal(403, "no more")
+        return refusal(504, "too slow")
+
+    rest.export(events(0, 10))
+    gateway.handle = apply_then_refuse
+    rest.export(events(10, 10), fails="commit_unknown")
+    gateway.handle = gateway.serve
+    rest.assert_holds(events(0, 20))
+
+
+def test_vended_keys_are_used_and_renewed_when_refused(esker, rest, gateway, s3, tmp_path):
+    # The catalog is SeaweedFS's; the data files go to MinIO, which has real session keys.
+    bucket, issued, revoked = s3.new_bucket(), [], set()
+    rest.peer.create_namespace(rest.namespace)
+    table = rest.peer.create_table(rest.name(), SCHEMA)
+    table.transaction().set_properties({"write.data.path": f"s3://{bucket}/d"}).commit_transaction()
+
+    def revoke_at_the_first_file(request):
+        token = request.headers["x-amz-security-token"]
+        if not revoked and is_data(request.path):
+            revoked.add(token)
+        if token in revoked:
+            return Reply(400, b"<Error><Code>ExpiredToken</Code></Error>")
+        return proxy.forward(request)
+
+    def vend():
+        issued.append({**temporary_keys(s3), "s3.endpoint": proxy.url})
+        credentials = [{"prefix": f"s3://{bucket}/", "config": issued[-1]}]
+        return {"config": rest.peer.properties, "storage-credentials": credentials}
+
+    with Proxy(s3.url) as proxy:
+        proxy.handle, gateway.vend, rest.env = revoke_at_the_first_file, vend, {}
+        report = rest.export(events(0, 10), "--cache", tmp_path / "cache")
+        assert_same_rows(scanned(esker, tmp_path, rest.name(), *rest.flags), events(0, 10))
+    assert len(revoked) == 1 and len(s3.keys(bucket)) == 1
+    assert not any(keys["s3.secret-access-key"] in json.dumps(report) for keys in issued)
