@@ -92,7 +92,7 @@ Result<void> RenderDelta(const TableModel& table, SqlScript& script) {
   AddDeltaProperties(ordered, definition);
 
   auto& out = script.statements;
-  if (const std::string codec = spark::Codec(table, script, "lz4_raw"); !codec.empty()) {
+  if (const std::string codec = spark::Codec(table, script); !codec.empty()) {
     out.push_back({std::format("SET spark.sql.parquet.compression.codec = {};", codec),
                    "The codec belongs to the session: set it in every writer."});
   }

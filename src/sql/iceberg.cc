@@ -58,7 +58,7 @@ Result<void> RenderIceberg(const TableModel& table, SqlScript& script) {
   spark::WarnUnlessParquet(table, script);
   Definition definition{.format = "iceberg", .columns = table.columns};
   const Columns identities = ESKER_TRY(IcebergPartitions(table, script, definition));
-  if (const std::string codec = spark::Codec(table, script, "lz4"); !codec.empty()) {
+  if (const std::string codec = spark::Codec(table, script); !codec.empty()) {
     definition.properties.emplace_back("write.parquet.compression-codec", codec);
   }
   if (spark::Level(table)) {

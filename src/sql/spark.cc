@@ -118,13 +118,13 @@ void WarnUnfilled(const TableModel& table, SqlScript& script, const Definition& 
                    definition.derived->name, definition.derived_expression));
 }
 
-std::string Codec(const TableModel& table, SqlScript& script, std::string_view lz4) {
+std::string Codec(const TableModel& table, SqlScript& script) {
   if (!table.compression) return "";
   switch (*table.compression) {
     case CompressionKind::kNone:
       return "uncompressed";
     case CompressionKind::kLz4:
-      return std::string(lz4);
+      return "lz4_raw";
     case CompressionKind::kSnappy:
       return "snappy";
     case CompressionKind::kZstd:
@@ -170,8 +170,11 @@ void AddRetention(const TableModel& table, const Definition& definition, SqlScri
                    {"equal", Join(equal, "\nAND ")}};
   const std::string comment = DescribeRetention(*table.key);
   if (!table.key->archives()) {
+    // Without the first test, Iceberg takes the null partition for an old one and drops it.
     script.statements.push_back(
-        {Fill("DELETE FROM {table}\nWHERE {time} < {boundary};", values), comment, true});
+        {Fill("DELETE FROM {table}\nWHERE {time} IS NOT NULL\n    AND {time} < {boundary};",
+              values),
+         comment, true});
     return;
   }
   values["saved"] =

@@ -34,8 +34,8 @@ Result<void> AddDerivedColumn(const TimeKey& key, Definition& definition);
 void WarnUnfilled(const TableModel& table, SqlScript& script, const Definition& definition);
 void WarnUnlessParquet(const TableModel& table, SqlScript& script);
 
-/// Empty for the engine's default. `lz4` is the engine's name for it.
-std::string Codec(const TableModel& table, SqlScript& script, std::string_view lz4);
+/// Empty for the engine's default.
+std::string Codec(const TableModel& table, SqlScript& script);
 std::optional<int> Level(const TableModel& table);
 
 /// The columns to Z-order by. Both engines refuse those that are constant in a partition.

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from servers_postgres import postgres_server, postgres_uri  # noqa: F401
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = ROOT / "build" / "bin" / "esker"

@@ -1,0 +1,202 @@
+IF NOT EXISTS (SELECT 1 FROM sys.schemas WHERE name = N'core')
+    EXEC (N'CREATE SCHEMA [core]');
+GO
+
+IF OBJECT_ID(N'[core].[sales]', N'U') IS NULL
+    CREATE TABLE [core].[sales] (
+        [sold_at] datetimeoffset(6) NOT NULL,
+        [store_id] bigint NULL,
+        [order_id] nvarchar(400) NOT NULL,
+        [amount] decimal(10, 2) NULL,
+        [note] nvarchar(4000) NULL,
+        CONSTRAINT [sales_pkey] PRIMARY KEY NONCLUSTERED ([order_id], [sold_at]) NOT ENFORCED
+    )
+    WITH (
+        DISTRIBUTION = ROUND_ROBIN,
+        CLUSTERED COLUMNSTORE INDEX,
+        PARTITION ([sold_at] RANGE RIGHT FOR VALUES (
+            '2025-12-01 00:00:00 +01:00', '2026-01-01 00:00:00 +01:00', '2026-02-01 00:00:00 +01:00',
+            '2026-03-01 00:00:00 +01:00', '2026-04-01 00:00:00 +02:00', '2026-05-01 00:00:00 +02:00',
+            '2026-06-01 00:00:00 +02:00', '2026-07-01 00:00:00 +02:00'
+        ))
+    );
+GO
+
+IF NOT EXISTS (SELECT 1 FROM sys.indexes WHERE object_id = OBJECT_ID(N'[core].[sales]') AND name = N'sales_order_id_idx')
+    CREATE NONCLUSTERED INDEX [sales_order_id_idx] ON [core].[sales] ([order_id]);
+GO
+
+IF OBJECT_ID(N'[core].[sales_archive]', N'U') IS NULL
+    CREATE TABLE [core].[sales_archive] (
+        [sold_at] datetimeoffset(6) NOT NULL,
+        [store_id] bigint NULL,
+        [order_id] nvarchar(400) NOT NULL,
+        [amount] decimal(10, 2) NULL,
+        [note] nvarchar(4000) NULL
+    )
+    WITH (
+        DISTRIBUTION = ROUND_ROBIN,
+        CLUSTERED COLUMNSTORE INDEX
+    );
+GO
+
+IF OBJECT_ID(N'[core].[core_sales_partition_extend]', N'P') IS NOT NULL
+    DROP PROCEDURE [core].[core_sales_partition_extend];
+GO
+
+-- Adds boundaries from the last one through the look-ahead.
+-- Pass NULL to use the clock.
+CREATE PROCEDURE [core].[core_sales_partition_extend] @as_of datetimeoffset
+AS
+BEGIN
+    SET XACT_ABORT ON;
+    DECLARE @sql nvarchar(4000);
+    DECLARE @today date = CAST(COALESCE(@as_of, SYSDATETIMEOFFSET()) AT TIME ZONE N'W. Europe Standard Time' AS date);
+
+    -- Rows that a failed run left in the staging table go back first.
+    IF OBJECT_ID(N'[core].[sales_switch]', N'U') IS NOT NULL
+    BEGIN
+        BEGIN TRANSACTION;
+        INSERT INTO [core].[sales] SELECT * FROM [core].[sales_switch];
+        DELETE FROM [core].[sales_switch];
+        COMMIT TRANSACTION;
+        DROP TABLE [core].[sales_switch];
+    END;
+
+    DECLARE @horizon date = DATEADD(month, 3, DATEFROMPARTS(YEAR(@today), MONTH(@today), 1));
+    DECLARE @forecast date = DATEADD(day, 100, @today);
+    SET @forecast = DATEADD(month, 1, DATEFROMPARTS(YEAR(@forecast), MONTH(@forecast), 1));
+    IF @forecast > @horizon
+        SET @horizon = @forecast;
+    DECLARE @day date, @last datetimeoffset(6), @boundary datetimeoffset(6), @count int;
+    SET @count = (
+        SELECT COUNT(*) FROM sys.partitions WHERE object_id = OBJECT_ID(N'[core].[sales]') AND index_id < 2
+    );
+    SET @last = (
+        SELECT CAST(v.value AS datetimeoffset(6))
+        FROM sys.indexes AS i
+        JOIN sys.partition_schemes AS s ON s.data_space_id = i.data_space_id
+        JOIN sys.partition_range_values AS v ON v.function_id = s.function_id
+        WHERE i.object_id = OBJECT_ID(N'[core].[sales]') AND i.index_id < 2 AND v.boundary_id = @count - 1
+    );
+    SET @day = CAST(@last AT TIME ZONE N'W. Europe Standard Time' AS date);
+    SET @day = DATEADD(month, 1, DATEFROMPARTS(YEAR(@day), MONTH(@day), 1));
+
+    -- A columnstore partition splits only when empty, so stray rows step aside.
+    IF @day <= @horizon AND EXISTS (SELECT 1 FROM [core].[sales] WHERE [sold_at] >= @last)
+    BEGIN
+        SET @sql = N'CREATE TABLE [core].[sales_switch] WITH (DISTRIBUTION = ROUND_ROBIN, CLUSTERED COLUMNSTORE INDEX, PARTITION ([sold_at] RANGE RIGHT FOR VALUES ('
+            + N'''' + CONVERT(nvarchar(40), @last, 121) + N'''' + N'))) AS SELECT * FROM [core].[sales] WHERE 1 = 0';
+        EXEC sp_executesql @sql;
+        SET @sql = N'ALTER TABLE [core].[sales] SWITCH PARTITION ' + CAST(@count AS nvarchar(10)) + N' TO [core].[sales_switch] PARTITION 2';
+        EXEC sp_executesql @sql;
+    END;
+    WHILE @day <= @horizon
+    BEGIN
+        SET @boundary = CAST(@day AS datetime2(6)) AT TIME ZONE N'W. Europe Standard Time';
+        SET @sql = N'ALTER TABLE [core].[sales] SPLIT RANGE (' + N'''' + CONVERT(nvarchar(40), @boundary, 121) + N'''' + N')';
+        EXEC sp_executesql @sql;
+        SET @day = DATEADD(month, 1, @day);
+    END;
+    IF OBJECT_ID(N'[core].[sales_switch]', N'U') IS NOT NULL
+    BEGIN
+        BEGIN TRANSACTION;
+        INSERT INTO [core].[sales] SELECT * FROM [core].[sales_switch];
+        DELETE FROM [core].[sales_switch];
+        COMMIT TRANSACTION;
+        DROP TABLE [core].[sales_switch];
+    END;
+END;
+GO
+
+IF OBJECT_ID(N'[core].[core_sales_partition_retain]', N'P') IS NOT NULL
+    DROP PROCEDURE [core].[core_sales_partition_retain];
+GO
+
+-- Keeps 3 months before the current one (Europe/Berlin), and archives what is older.
+-- Pass NULL to use the clock.
+CREATE PROCEDURE [core].[core_sales_partition_retain] @as_of datetimeoffset
+AS
+BEGIN
+    SET XACT_ABORT ON;
+    DECLARE @sql nvarchar(4000);
+    DECLARE @today date = CAST(COALESCE(@as_of, SYSDATETIMEOFFSET()) AT TIME ZONE N'W. Europe Standard Time' AS date);
+
+    -- Rows that a failed run left in the staging table go back first.
+    IF OBJECT_ID(N'[core].[sales_switch]', N'U') IS NOT NULL
+    BEGIN
+        BEGIN TRANSACTION;
+        INSERT INTO [core].[sales] SELECT * FROM [core].[sales_switch];
+        DELETE FROM [core].[sales_switch];
+        COMMIT TRANSACTION;
+        DROP TABLE [core].[sales_switch];
+    END;
+
+    DECLARE @day date = DATEADD(month, -3, DATEFROMPARTS(YEAR(@today), MONTH(@today), 1));
+    DECLARE @boundary datetimeoffset(6) = CAST(@day AS datetime2(6)) AT TIME ZONE N'W. Europe Standard Time';
+    DECLARE @low datetimeoffset(6), @high datetimeoffset(6);
+
+    WHILE 1 = 1
+    BEGIN
+        SET @low = (
+            SELECT CAST(v.value AS datetimeoffset(6))
+            FROM sys.indexes AS i
+            JOIN sys.partition_schemes AS s ON s.data_space_id = i.data_space_id
+            JOIN sys.partition_range_values AS v ON v.function_id = s.function_id
+            WHERE i.object_id = OBJECT_ID(N'[core].[sales]') AND i.index_id < 2 AND v.boundary_id = 1
+        );
+        SET @high = (
+            SELECT CAST(v.value AS datetimeoffset(6))
+            FROM sys.indexes AS i
+            JOIN sys.partition_schemes AS s ON s.data_space_id = i.data_space_id
+            JOIN sys.partition_range_values AS v ON v.function_id = s.function_id
+            WHERE i.object_id = OBJECT_ID(N'[core].[sales]') AND i.index_id < 2 AND v.boundary_id = 2
+        );
+        IF @high IS NULL OR @high > @boundary
+            BREAK;
+        -- Partition 2 is the oldest with two bounds. Once it is empty, the merge moves no row.
+        SET @sql = N'CREATE TABLE [core].[sales_switch] WITH (DISTRIBUTION = ROUND_ROBIN, CLUSTERED COLUMNSTORE INDEX, PARTITION ([sold_at] RANGE RIGHT FOR VALUES ('
+            + N'''' + CONVERT(nvarchar(40), @low, 121) + N'''' + N', '
+            + N'''' + CONVERT(nvarchar(40), @high, 121) + N'''' + N'))) AS SELECT * FROM [core].[sales] WHERE 1 = 0';
+        EXEC sp_executesql @sql;
+        SET @sql = N'ALTER TABLE [core].[sales] SWITCH PARTITION ' + N'2' + N' TO [core].[sales_switch] PARTITION 2';
+        EXEC sp_executesql @sql;
+        BEGIN TRANSACTION;
+        INSERT INTO [core].[sales_archive] SELECT * FROM [core].[sales_switch] WHERE [sold_at] < @boundary;
+        DELETE FROM [core].[sales_switch] WHERE [sold_at] < @boundary;
+        COMMIT TRANSACTION;
+        DROP TABLE [core].[sales_switch];
+        SET @sql = N'ALTER TABLE [core].[sales] MERGE RANGE (' + N'''' + CONVERT(nvarchar(40), @low, 121) + N'''' + N')';
+        EXEC sp_executesql @sql;
+    END;
+
+    -- Partition 1 catches late rows, and those with no time, which stay.
+    IF EXISTS (SELECT 1 FROM [core].[sales] WHERE [sold_at] < @low AND [sold_at] < @boundary)
+    BEGIN
+        SET @sql = N'CREATE TABLE [core].[sales_switch] WITH (DISTRIBUTION = ROUND_ROBIN, CLUSTERED COLUMNSTORE INDEX, PARTITION ([sold_at] RANGE RIGHT FOR VALUES ('
+            + N'''' + CONVERT(nvarchar(40), @low, 121) + N'''' + N'))) AS SELECT * FROM [core].[sales] WHERE 1 = 0';
+        EXEC sp_executesql @sql;
+        SET @sql = N'ALTER TABLE [core].[sales] SWITCH PARTITION ' + N'1' + N' TO [core].[sales_switch] PARTITION 1';
+        EXEC sp_executesql @sql;
+        BEGIN TRANSACTION;
+        INSERT INTO [core].[sales_archive] SELECT * FROM [core].[sales_switch] WHERE [sold_at] < @boundary;
+        DELETE FROM [core].[sales_switch] WHERE [sold_at] < @boundary;
+        COMMIT TRANSACTION;
+    END;
+    IF OBJECT_ID(N'[core].[sales_switch]', N'U') IS NOT NULL
+    BEGIN
+        BEGIN TRANSACTION;
+        INSERT INTO [core].[sales] SELECT * FROM [core].[sales_switch];
+        DELETE FROM [core].[sales_switch];
+        COMMIT TRANSACTION;
+        DROP TABLE [core].[sales_switch];
+    END;
+END;
+GO
+
+EXEC [core].[core_sales_partition_extend] @as_of = '2026-03-15 12:00:00.000 +00:00';
+GO
+
+-- To schedule the upkeep, give a pipeline a daily trigger and a concurrency of 1, and have it run:
+-- EXEC [core].[core_sales_partition_extend] @as_of = NULL;
+-- EXEC [core].[core_sales_partition_retain] @as_of = NULL;

@@ -1,0 +1,238 @@
+"""`esker ddl`, executed on DuckDB and ClickHouse."""
+
+import datetime as dt
+import json
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from chdb.session import Session
+from sql_plans import AWKWARD, CLOCKS, GRAINS, Calendar, ddl, every_type, granule, make_plan, quoted
+
+CASES = [*((grain, "timestamptz") for grain in GRAINS), ("week", "date"), ("month", "timestamp")]
+COMPRESSIONS = [
+    "none",
+    "page",
+    "row",
+    "columnstore",
+    "columnstore_archive",
+    "lz4",
+    "zstd",
+    "snappy",
+]
+INDEXES = ["none", "clustered_columnstore", "non_clustered_columnstore"]
+INDEXES += [{"kind": kind, "columns": ["c5 desc", "c1"]} for kind in ("z_order", "cluster_by")]
+
+
+class Duck:
+    dialect = "duckdb"
+
+    def __init__(self):
+        self.connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+        self.connection.execute("SET TimeZone = 'America/New_York'")
+
+    def run(self, statement):
+        self.connection.execute(statement)
+
+    def rows(self, query):
+        return self.connection.execute(query).fetchall()
+
+    def name(self, text):
+        return quoted(text)
+
+    def literal(self, value):
+        return "NULL" if value is None else f"'{value}'"
+
+
+class ClickHouse:
+    dialect = "clickhouse"
+
+    def __init__(self, session):
+        self.session = session
+
+    def run(self, statement):
+        """Runs what it prints too, as the schedule does."""
+        printed = self.session.query(statement)
+        for line in (printed.bytes().decode() if printed else "").splitlines():
+            self.session.query(line)
+
+    def rows(self, query):
+        return json.loads(self.session.query(query, "JSONCompact").bytes())["data"]
+
+    def name(self, text):
+        return quoted(text.replace("\\", "\\\\"), "`")
+
+    def literal(self, value):
+        return "NULL" if value is None else f"'{str(value).removesuffix('+00:00')}'"
+
+
+@pytest.fixture(scope="module")
+def clickhouse_session(tmp_path_factory):
+    with Session(str(tmp_path_factory.mktemp("clickhouse"))) as session:
+        session.query("SET session_timezone = 'America/New_York'")
+        session.query("SET output_format_json_quote_64bit_integers = 0")
+        yield session
+
+
+@pytest.fixture
+def clickhouse(clickhouse_session):
+    clickhouse_session.query("DROP DATABASE IF EXISTS core SYNC")
+    return ClickHouse(clickhouse_session)
+
+
+@pytest.fixture(params=["duckdb", "clickhouse"])
+def engine(request):
+    return Duck() if request.param == "duckdb" else request.getfixturevalue("clickhouse")
+
+
+def run(esker, engine, plan, now=None):
+    for statement in ddl(esker, plan, engine.dialect, now)["statements"]:
+        engine.run(statement)
+
+
+def insert(engine, rows, table="core.events"):
+    values = ", ".join(f"({key}, {engine.literal(value)})" for key, value in rows.items())
+    engine.run(f"INSERT INTO {table} VALUES {values}")
+
+
+def ids(engine, table="core.events"):
+    return sorted(row[0] for row in engine.rows(f"SELECT id FROM {table}"))
+
+
+@pytest.mark.parametrize(("grain", "kind"), CASES)
+def test_archiving_across_the_calendars_edges(esker, engine, grain, kind):
+    retention = {"keep": 1, "action": "archive"}
+    plan = make_plan(kind, granularity=grain, timezone="Europe/Berlin", retention=retention)
+    calendar = Calendar(plan)
+    rows = calendar.rows(CLOCKS)
+    run(esker, engine, plan, CLOCKS[0])
+    insert(engine, rows)
+    if engine.dialect == "clickhouse":
+        groups = engine.rows(
+            "SELECT arraySort(groupArray(id)) FROM core.events GROUP BY _partition_id"
+        )
+        assert sorted(row[0] for row in groups) == calendar.groups(rows)
+    for now in [*CLOCKS, CLOCKS[-1]]:
+        run(esker, engine, plan, now)
+        expired = calendar.expired(rows, now)
+        assert ids(engine) == sorted(rows.keys() - expired)
+        assert ids(engine, "core.events_archive") == sorted(expired)
+
+
+@pytest.mark.parametrize(("grain", "kind"), CASES)
+def test_duckdb_drops_across_the_calendars_edges(esker, grain, kind):
+    plan = make_plan(kind, granularity=grain, timezone="America/Havana", retention={"keep": 2})
+    clocks = [*CLOCKS[:4], dt.datetime(2024, 11, 5, 12, tzinfo=dt.UTC), *CLOCKS[4:]]
+    duck, calendar = Duck(), Calendar(plan)
+    rows = calendar.rows(clocks)
+    run(esker, duck, plan, clocks[0])
+    insert(duck, rows)
+    for now in clocks:
+        run(esker, duck, plan, now)
+        assert ids(duck) == sorted(rows.keys() - calendar.expired(rows, now))
+
+
+@pytest.mark.parametrize(
+    ("grain", "kind", "window"),
+    [*((*case, {}) for case in CASES), ("day", "timestamptz", {"history_days": 3000})],
+)
+def test_a_clickhouse_row_expires_when_the_cut_off_passes_its_partition(
+    esker, clickhouse, grain, kind, window
+):
+    plan = make_plan(kind, granularity=grain, timezone="Europe/Berlin", retention={"keep": 2})
+    plan["partition"]["window"] = window
+    calendar = Calendar(plan, "week" if window else grain)
+    # A TTL knows only the real clock, so take the edges far ahead and read when each part is due.
+    rows = calendar.rows([now.replace(year=2080) for now in CLOCKS])
+    rows = {key: value for key, value in rows.items() if value and 2070 < value.year < 2090}
+    run(esker, clickhouse, plan)
+    insert(clickhouse, rows)
+    due = clickhouse.rows("""
+        SELECT id, toUnixTimestamp(delete_ttl_info_min), toUnixTimestamp(delete_ttl_info_max)
+        FROM (SELECT id, _part AS name FROM core.events) AS rows
+        JOIN (SELECT * FROM system.parts WHERE database = 'core') AS parts USING name""")
+    assert len(due) == len(rows) > 0
+    for key, earliest, latest in due:
+        assert key not in calendar.expired(rows, dt.datetime.fromtimestamp(earliest - 1, dt.UTC))
+        assert key in calendar.expired(rows, dt.datetime.fromtimestamp(earliest, dt.UTC))
+        assert earliest == latest
+
+
+@pytest.mark.parametrize("action", ["drop", "archive"])
+def test_retention_by_the_clock_with_awkward_names(esker, engine, action):
+    table = f"{quoted(action + AWKWARD)}.{quoted(AWKWARD)}"
+    plan = make_plan(table=table, time=AWKWARD, granularity="year")
+    plan["partition"]["retention"] = {"keep": 2, "action": action}
+    calendar = Calendar(plan)
+    now = dt.datetime.now(dt.UTC)
+    rows = calendar.rows([]) | {8: now, 9: calendar.start(granule(now.date(), "year", -4))}
+    schema = engine.name(action + AWKWARD)
+    table = f"{schema}.{engine.name(AWKWARD)}"
+    run(esker, engine, plan)
+    insert(engine, rows, table)
+    run(esker, engine, plan)
+    if engine.dialect == "clickhouse":
+        engine.run(f"OPTIMIZE TABLE {table} FINAL")
+    assert ids(engine, table) == [1, 2, 3, 8]
+    if action == "archive":
+        assert ids(engine, f"{schema}.{engine.name(AWKWARD + '_archive')}") == [0, 9]
+
+
+def test_every_compression_and_index_runs(esker, engine):
+    for number, compression in enumerate(COMPRESSIONS):
+        storage = {"compression": compression, "index": INDEXES[number % len(INDEXES)]}
+        storage |= {"primary_key": ["id"], "lookup": ["c5", "c4", "c1", "at"]}
+        table = f"core.{'t' * 300 if number == 0 else number}_"
+        plan = every_type(make_plan(table=table, storage=storage, also_by=["c1"]))
+        run(esker, engine, plan)
+    tables = "SELECT table_name FROM information_schema.tables WHERE table_schema = 'core'"
+    names = [row[0] for row in engine.rows(tables)]
+    assert len(names) == len(COMPRESSIONS)
+    for name in names:
+        engine.run(f"INSERT INTO core.{engine.name(name)} (id, c5) VALUES (1, 'text')")
+        assert ids(engine, f"core.{engine.name(name)}") == [1]
+
+
+def test_duckdb_deletes_nothing_if_the_copy_failed(esker):
+    duck, plan = Duck(), make_plan(retention={"keep": 0, "action": "archive"})
+    run(esker, duck, plan)
+    duck.run("ALTER TABLE core.events ADD COLUMN note TEXT")
+    duck.run("INSERT INTO core.events VALUES (1, '2001-01-01', 'not in the archive')")
+    failures = 0
+    for statement in ddl(esker, plan, "duckdb")["maintenance"]["statements"]:
+        try:
+            duck.run(statement)
+        except duckdb.Error:
+            failures += 1
+    assert failures > 0 and ids(duck) == [1]
+
+
+def test_columns_come_from_data_and_the_plan_wins(esker, tmp_path):
+    data = {"id": pa.array([1], pa.int16()), "at": [CLOCKS[0]], "price": [1], "tags": [["a"]]}
+    pq.write_table(pa.table(data), tmp_path / "data.parquet")
+    (tmp_path / "plan.yaml").write_text(
+        "table: t\ncolumns:\n  - {name: price, type: decimal(9,2)}\npartition: {field: at}\n"
+    )
+    words = ["ddl", tmp_path / "plan.yaml", "--dialect", "duckdb"]
+    words += ["--schema-from", tmp_path / "data.parquet"]
+    done, duck = esker.raw(*words), Duck()
+    duck.run(done.stdout)
+    assert [row[:2] for row in duck.rows("DESCRIBE t")] == [
+        ("id", "INTEGER"),
+        ("at", "TIMESTAMP WITH TIME ZONE"),
+        ("price", "DECIMAL(9,2)"),
+        ("tags", "VARCHAR"),
+    ]
+    assert "'tags'" in done.stderr
+    assert "'tags'" in esker.fails("unsupported", *words, "--strict")
+
+
+def test_the_report_leaves_out_what_there_is_none_of(esker):
+    assert ddl(esker, {"partition": "none"}, "postgres") == {"statements": [], "warnings": []}
+    assert esker.raw("ddl", "-", "--dialect", "postgres", input="index: none").stdout == ""
+    report = ddl(esker, make_plan(window={"history_days": 3000}), "postgres")
+    assert report["granularity"] == "week" and "week" in report["warnings"][0]
+    assert report["maintenance"]["extend_proc_name"] == "core_events_partition_extend"
+    assert "retain_proc_name" not in report["maintenance"]
+    assert "maintenance" not in ddl(esker, make_plan(), "clickhouse")
