@@ -105,8 +105,15 @@ class SnapshotWriter {
   /// With the sequence number of what it read, a rewrite stays subject to later equality deletes.
   [[nodiscard]] Result<std::optional<int64_t>> DataSequence() const {
     if (!change_.read_version || snapshot_.format_version == 1) return std::nullopt;
-    if (const Snapshot* read = table_.metadata->Find(change_.read_version)) return read->sequence;
-    return Fail(ErrorKind::kConflict, "snapshot {} of {} expired while it was being rewritten",
+    // On another line of history, an equality delete that it never saw may have a lower number.
+    const Metadata& metadata = *table_.metadata;
+    const Snapshot* snapshot = metadata.Find(metadata.current_snapshot_id);
+    for (size_t left = metadata.snapshots.size(); snapshot != nullptr && left > 0; --left) {
+      if (snapshot->id == change_.read_version) return snapshot->sequence;
+      snapshot = metadata.Find(snapshot->parent_id);
+    }
+    return Fail(ErrorKind::kConflict,
+                "snapshot {} of {} expired or was rolled back while it was being rewritten",
                 *change_.read_version, table_.info.name);
   }
 

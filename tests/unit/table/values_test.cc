@@ -238,11 +238,12 @@ TEST(Pruning, NeverContradictsTheRows) {
       });
       const Matches proved = MatchFile(
           predicate, spec, {.rows = std::ssize(rows), .partition = {partition}, .stats = {stats}});
-      RC_LOG() << kind.type << ' ' << TransformName(transform) << ' ' << filter << '\n';
-      RC_ASSERT((proved != Matches::kNone || hits == 0));
-      RC_ASSERT((proved != Matches::kAll || hits == std::ssize(rows)));
       const PartitionRange range{partition, partition, IsNull(partition)};
-      RC_ASSERT((hits == 0 || MayMatchPartitions(predicate, spec, std::span(&range, 1))));
+      const bool skipped =
+          proved == Matches::kNone || !MayMatchPartitions(predicate, spec, std::span(&range, 1));
+      if ((skipped && hits > 0) || (proved == Matches::kAll && hits < std::ssize(rows))) {
+        RC_FAIL(std::format("{} by {}: {}", kind.type, TransformName(transform), filter));
+      }
     }
   }));
 }
