@@ -20,7 +20,7 @@ find_package(nlohmann_json REQUIRED)
 include(cmake/Layers.cmake)
 
 # Bottom up: a layer links only to those before it.
-foreach(layer base plan sql store table engine input iceberg delta ops cli)
+foreach(layer base telemetry plan sql store table engine input iceberg delta ops cli)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
     add_subdirectory(src/${layer})
   endif()

@@ -1,11 +1,14 @@
 #include <memory>
 
+#include "base/telemetry.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/input_flags.h"
 #include "cli/plan_file.h"
 #include "cli/sql_output.h"
+#include "ops/apply.h"
 #include "ops/ddl.h"
+#include "ops/open_table.h"
 #include "ops/postgres/apply.h"
 #include "ops/postgres/connection.h"
 
@@ -45,7 +48,9 @@ std::string Summary(const PostgresApplyReport& report) {
 Result<Outcome> RunOnPostgres(Context& context, const StoragePlan& plan, const ApplyFlags& flags) {
   const PostgresApplyOptions options{
       .uri = flags.to, .dry_run = flags.dry_run, .lock_timeout_ms = flags.lock_timeout_ms};
-  const auto report = ESKER_TRY(ApplyToPostgres(context, plan, options));
+  Span span("apply");
+  span.Set("esker.table", plan.table.value_or(""));
+  const auto report = ESKER_TRY(span.Finish(ApplyToPostgres(context, plan, options)));
   Json json = ScriptJson(report.script);
   if (report.needs_migration) {
     return Outcome{.json = {{"migration", json["statements"]}},
@@ -58,11 +63,24 @@ Result<Outcome> RunOnPostgres(Context& context, const StoragePlan& plan, const A
   return Outcome{.json = json, .text = flags.dry_run ? DryRunText(report) : Summary(report)};
 }
 
+Result<Outcome> RunOnTable(Context& context, StoragePlan plan, const ApplyFlags& flags) {
+  if (flags.schema_from || flags.lock_timeout_ms) {
+    return Fail(ErrorKind::kUsage, "--schema-from and --lock-timeout are only for PostgreSQL");
+  }
+  TablePtr table = ESKER_TRY(OpenTable(context, flags.to));
+  const ApplyOptions options{.layout = {.plan = std::move(plan)}, .dry_run = flags.dry_run};
+  const ApplyReport report = ESKER_TRY(Apply(context, std::move(table), options));
+  std::string text = "The table agrees with the plan.";
+  if (!report.changes.empty()) {
+    text = std::format("{}:\n  {}", report.dry_run ? "Would change" : "Changed",
+                       Join(report.changes, "\n  "));
+  }
+  return Outcome{.json = ToJson(report), .text = text};
+}
+
 Result<Outcome> RunApply(Context& context, const ApplyFlags& flags) {
   StoragePlan plan = ESKER_TRY(ReadPlanFile(context, flags.plan));
-  if (!IsPostgresUri(flags.to)) {
-    return Fail(ErrorKind::kUsage, "--to takes a postgresql:// URI");
-  }
+  if (!IsPostgresUri(flags.to)) return RunOnTable(context, std::move(plan), flags);
   if (flags.schema_from)
     plan = ESKER_TRY(WithColumnsFrom(context, plan, *flags.schema_from, flags.hints));
   return RunOnPostgres(context, plan, flags);
@@ -75,7 +93,7 @@ Command ApplyCommand() {
   Command command{
       .name = "apply",
       .summary = "Bring a table in line with a storage plan",
-      .example = "esker apply plan.yaml --to postgresql://app@localhost/shop",
+      .example = "esker apply plan.yaml --to lake/messages",
       .arguments =
           {Positional("PLAN", "A storage plan, in YAML or JSON", flags->plan),
            Required(TextOption("--to", "TABLE", "A table, or a postgresql:// URI", flags->to)),

@@ -4,8 +4,8 @@ namespace esker {
 
 std::vector<Command> AllCommands() {
   return {
-      ExportCommand(), ScanCommand(), InspectCommand(), OptimizeCommand(),
-      VacuumCommand(), WarmCommand(), DdlCommand(),     ApplyCommand(),
+      ExportCommand(), ScanCommand(), InspectCommand(),  OptimizeCommand(), RetainCommand(),
+      VacuumCommand(), WarmCommand(), MaintainCommand(), DdlCommand(),      ApplyCommand(),
   };
 }
 

@@ -12,6 +12,7 @@
 #include "cli/commands.h"
 #include "cli/parse.h"
 #include "cli/terminal.h"
+#include "telemetry/tracing.h"
 
 namespace esker {
 namespace {
@@ -66,6 +67,8 @@ Outcome Execute(std::span<const char* const> words, CommonOptions& common, Termi
     context->stop = std::move(stop);
     context->on_warning = [&](const std::string& message) { terminal.Say("warning", message); };
     context->on_progress = [&](double share) { terminal.ShowProgress(share); };
+    const auto tracing =
+        Tracing::Start([&](const std::string& message) { context->Warn(message); });
     auto result = invocation.command->run(*context, common.json);
     warnings = context->TakeWarnings();
     return result;

@@ -2,6 +2,7 @@
 
 #include "cli/commands.h"
 #include "ops/scan.h"
+#include "ops/trace_table.h"
 
 namespace esker {
 namespace {
@@ -18,13 +19,14 @@ Result<void> Print(std::string_view bytes) {
   return Fail(ErrorKind::kUnavailable, "cannot write to standard output");
 }
 
-Result<Outcome> RunScan(Context& context, const ScanFlags& flags, bool json) {
+Result<Outcome> RunScan(Context& context, const ScanFlags& flags, bool json, Span& span) {
   const bool to_file = !flags.output.empty() && flags.output != "-";
   if (flags.count && to_file) {
     return Fail(ErrorKind::kUsage, "--count writes no rows, so it takes no --output");
   }
   if (to_file) ESKER_TRY(RowFormatOf(flags.output));
   const auto scan = ESKER_TRY(Scan::Open(context, flags.table, flags.options));
+  TraceTable(context, scan->table(), span);
   std::string text;
   if (flags.count) {
     text = std::to_string(ESKER_TRY(scan->Count()));
@@ -65,7 +67,10 @@ Command ScanCommand() {
                         "--output", "FILE",
                         "Write .parquet, .csv, .tsv, .jsonl or .arrow in place of printing CSV",
                         flags->output)},
-      .run = [flags](Context& context, bool json) { return RunScan(context, *flags, json); }};
+      .run = [flags](Context& context, bool json) {
+        Span span("scan");
+        return span.Finish(RunScan(context, *flags, json, span));
+      }};
 }
 
 }  // namespace esker

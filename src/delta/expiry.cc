@@ -42,7 +42,7 @@ class ExpiryPlanner {
   Result<Expiry> Plan() {
     ESKER_TRY(CheckOperation(table_, Operation::kConfigure));
     if (EqualsIgnoringCase(Property(table_.properties, "gc.enabled"), "false")) {
-      return Fail(ErrorKind::kUnsupported, "gc.enabled is false, so nothing may be deleted");
+      return Expiry{.notes = {"gc.enabled is false, so nothing expires and no file is deleted"}};
     }
     ESKER_TRY(CheckSoleOwner());
     const int64_t setting = ESKER_TRY(FileRetention(table_.properties));

@@ -4,11 +4,10 @@
 
 #include "base/telemetry.h"
 #include "base/text.h"
-#include "engine/conform.h"
-#include "engine/map_batches.h"
 #include "ops/replace_where.h"
 #include "ops/row_fingerprint.h"
 #include "ops/table_input.h"
+#include "ops/write_rows.h"
 #include "table/commit.h"
 
 namespace esker {
@@ -131,57 +130,20 @@ class Attempt {
   }
 
   Result<std::vector<DataFile>> Write() {
-    const Schema& schema = layout_.shape.schema;
-    const Schema from = WithIdsFrom(schema, input_.schema());
-    Schema to = schema;
+    const Schema brought = WithIdsFrom(layout_.shape.schema, input_.schema());
+    const PartitionPlan* partition = layout_.plan ? TimePartition(*layout_.plan) : nullptr;
     std::vector<DerivedColumn> derived = layout_.derived;
     for (DerivedColumn& column : derived) {
-      Field& field = to.fields[FieldPath(to, column.column_id).front()];
-      field.nullable = true;
-      field.write_default = {};
       // A column that the user brought and named is theirs: even a null in it is not changed.
-      const PartitionPlan* partition = layout_.plan ? TimePartition(*layout_.plan) : nullptr;
-      if (FindField(from, field.id) != nullptr && partition != nullptr && partition->column) {
+      if (FindField(brought, column.column_id) != nullptr && partition != nullptr &&
+          partition->column) {
         column.given = DerivedColumn::Given::kChecked;
       }
     }
     std::vector<Split> splits = ESKER_TRY(OpenSplits());
-    for (Split& split : splits) {
-      split.stats = Relabel(split.stats, from);
-      MapBatches(split, [&](const BatchPtr& batch) {
-        return Conform(batch, from, to, Missing::kWriteDefault);
-      });
-    }
-    ESKER_TRY(DeriveColumns(splits, schema, derived));
-    EngineEnv env = MakeEngineEnv(context_, table_->env().store);
-    env.on_progress = context_.on_progress;
-    auto files =
-        LayOut(std::move(splits), MakeJob(table_->info(), layout_, layout_.shape.spec), env);
+    auto files = WriteRows(context_, *table_, layout_, derived, input_.schema(), std::move(splits));
     reading_ = !files;
     return files;
-  }
-
-  /// The input's statistics of the partition sources, under the table's ids and types.
-  [[nodiscard]] std::vector<ColumnStats> Relabel(const std::vector<ColumnStats>& stats,
-                                                 const Schema& from) const {
-    std::vector<int> sources;
-    for (const PartitionField& field : layout_.shape.spec.fields)
-      sources.push_back(field.source_id);
-    for (const DerivedColumn& column : layout_.derived) sources.push_back(column.source_id);
-    std::vector<ColumnStats> relabelled;
-    for (const int id : sources) {
-      const std::vector<int> path = FieldPath(from, id);
-      if (path.empty()) continue;
-      const Field* given = &input_.schema().fields[path[0]];
-      for (size_t i = 1; i < path.size(); ++i) given = &given->children[path[i]];
-      const Type& type = FindField(layout_.shape.schema, id)->type;
-      const auto known = std::ranges::find(stats, given->id, &ColumnStats::field_id);
-      if (known != stats.end() && (given->type == type || CanWiden(given->type, type))) {
-        relabelled.push_back(
-            {.field_id = id, .lower = WidenValue(known->lower, given->type, type)});
-      }
-    }
-    return relabelled;
   }
 
   void Count(const Change& change, ExportReport& report) const {

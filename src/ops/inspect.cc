@@ -7,6 +7,7 @@
 #include "ops/inspect_keys.h"
 #include "ops/optimize.h"
 #include "ops/partitioning.h"
+#include "ops/trace_table.h"
 #include "plan/calendar.h"
 
 namespace esker {
@@ -214,7 +215,9 @@ class Inspector {
 }  // namespace
 
 Result<Inspection> Inspect(Context& context, TablePtr table) {
-  return Inspector(context, std::move(table)).Run();
+  Span span("inspect");
+  TraceTable(context, *table, span);
+  return span.Finish(Inspector(context, std::move(table)).Run());
 }
 
 }  // namespace esker

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "engine/file_mark.h"
+#include "ops/archive_state.h"
 #include "ops/rewrite_policy.h"
 
 namespace esker {
@@ -39,8 +40,13 @@ int64_t InstantAs(TypeId type, int64_t millis, TimeZone zone) {
 class Planner {
  public:
   Planner(const TableInfo& table, const TableLayout& layout, const OptimizeOptions& options,
-          int64_t now_ms, const PlannerProbes& probes)
-      : table_(table), layout_(layout), options_(options), now_ms_(now_ms), probes_(probes) {
+          int64_t now_ms, const PlannerProbes& probes, FileSet held)
+      : table_(table),
+        layout_(layout),
+        options_(options),
+        now_ms_(now_ms),
+        probes_(probes),
+        held_(std::move(held)) {
     const PartitionPlan* plan = layout.plan ? TimePartition(*layout.plan) : nullptr;
     zone_ = TimeZone::Find(plan != nullptr && plan->timezone ? *plan->timezone
                            : layout.time                     ? layout.time->timezone
@@ -97,6 +103,10 @@ class Planner {
     }
     if (options_.window_ms && EndsBefore(spec, files, now_ms_ - *options_.window_ms)) {
       return "outside --window";
+    }
+    if (std::ranges::any_of(files,
+                            [&](const auto& file) { return held_.Contains(table_, file); })) {
+      return "being archived";
     }
     return "";
   }
@@ -249,6 +259,7 @@ class Planner {
   const OptimizeOptions& options_;
   int64_t now_ms_;
   const PlannerProbes& probes_;
+  FileSet held_;
   const Field* time_ = TimeColumn(layout_);
   TimeZone zone_;
   std::optional<bool> equality_deletes_;
@@ -276,7 +287,7 @@ Result<std::vector<PlannedPartition>> PlanOptimize(const TableInfo& table,
                                                    const PlannerProbes& probes) {
   std::map<int, std::map<PartitionValues, std::vector<DataFile>, PartitionLess>> by_spec;
   for (DataFile& file : files) by_spec[file.spec_id][file.partition].push_back(std::move(file));
-  Planner planner(table, layout, options, now_ms, probes);
+  Planner planner(table, layout, options, now_ms, probes, ESKER_TRY(FilesHeldByArchiving(table)));
   std::vector<PlannedPartition> plans;
   for (auto& [spec_id, partitions] : by_spec) {
     for (auto& [values, held] : partitions) {

@@ -4,7 +4,9 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "base/telemetry.h"
 #include "engine/order/arrange.h"
+#include "ops/archive_state.h"
 #include "store/cache/caching_store.h"
 #include "table/commit.h"
 
@@ -44,7 +46,10 @@ class Runner {
       // These threads only steer; the work is the pool's.
       std::vector<std::jthread> others;
       for (int i = 1; i < std::min<int64_t>(lanes, std::ssize(tasks_)); ++i) {
-        others.emplace_back([this] { Work(); });
+        others.emplace_back([this, span = Span::Current()] {
+          const WithinSpan within(span);
+          Work();
+        });
       }
       Work();
     }
@@ -128,9 +133,12 @@ class Runner {
   void CommitTogether(std::span<const size_t> indices) {
     if (indices.empty()) return;
     const Change change = MakeChange(indices);
-    CommitOptions commit{.started_ms = started_ms_[std::ranges::min(indices)],
-                         .discard_on_failure = indices.size() == 1,
-                         .known_version = results_.latest};
+    CommitOptions commit{
+        .started_ms = started_ms_[std::ranges::min(indices)],
+        .still_valid =
+            [&](const Table& newer) { return CheckNotHeld(newer.info(), change.removed); },
+        .discard_on_failure = indices.size() == 1,
+        .known_version = results_.latest};
     const auto committed = Catching(ErrorKind::kCommitUnknown, base_->info().name,
                                     [&] { return Commit(base_, change, commit); });
     if (committed) {

@@ -22,12 +22,13 @@ Result<void> KeepBloomFilters(const RewriteTask& task, const TableInfo& table, c
   });
 }
 
-/// Counts what was decoded against what the table says, and what survived against what was written.
-Result<void> CheckRowCounts(const RewriteTask& task, const ReadCounts& counts,
-                            const std::vector<DataFile>& outputs) {
+}  // namespace
+
+Result<void> CheckRowCounts(std::span<const DataFile> inputs, const ReadCounts& counts,
+                            std::span<const DataFile> outputs) {
   int64_t listed = 0;
   bool all_listed = true;
-  for (const DataFile& file : task.inputs) {
+  for (const DataFile& file : inputs) {
     listed += file.rows.value_or(0);
     all_listed &= file.rows.has_value();
   }
@@ -39,10 +40,8 @@ Result<void> CheckRowCounts(const RewriteTask& task, const ReadCounts& counts,
   return Fail(
       ErrorKind::kCorrupt,
       "{} and the files beside it have {} live rows, but {} were read; nothing is committed",
-      task.inputs.front().path, live, written);
+      inputs.front().path, live, written);
 }
-
-}  // namespace
 
 Result<std::vector<DataFile>> RunTask(const RewriteTask& task, const EngineEnv& env) {
   const TableInfo table{.name = task.table_name,
@@ -56,7 +55,7 @@ Result<std::vector<DataFile>> RunTask(const RewriteTask& task, const EngineEnv& 
   std::vector<Split> splits = ESKER_TRY(SplitFiles(*reader, task.inputs, *env.pool));
   ESKER_TRY(DeriveColumns(splits, job.schema, task.derived));
   std::vector<DataFile> outputs = ESKER_TRY(LayOut(std::move(splits), job, env));
-  const auto complete = CheckRowCounts(task, reader->counts(), outputs);
+  const auto complete = CheckRowCounts(task.inputs, reader->counts(), outputs);
   if (!complete) DiscardFiles(*env.store, outputs);
   ESKER_TRY(complete);
   for (DataFile& file : outputs) {

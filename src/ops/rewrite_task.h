@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +12,8 @@
 #include "table/table.h"
 
 namespace esker {
+
+struct ReadCounts;
 
 /// Some files of a table, and how to write their live rows anew. It holds no credentials and none
 /// of the table's properties, and running it twice only leaves unused files.
@@ -27,6 +30,10 @@ struct RewriteTask {
 
 /// Returns the new files, which hold exactly as many rows as were live in the inputs.
 Result<std::vector<DataFile>> RunTask(const RewriteTask& task, const EngineEnv& env);
+
+/// Counts what was decoded against what the table says, and what survived against what was written.
+Result<void> CheckRowCounts(std::span<const DataFile> inputs, const ReadCounts& counts,
+                            std::span<const DataFile> outputs);
 
 /// Bytes that only the same release of Esker reads.
 std::string SerialiseTask(const RewriteTask& task);

@@ -60,6 +60,8 @@ class Scan : public std::enable_shared_from_this<Scan> {
   /// a failure.
   std::shared_ptr<arrow::RecordBatchReader> ToArrowReader();
 
+  [[nodiscard]] const Table& table() const { return *table_; }
+
   /// What was done so far.
   [[nodiscard]] ScanReport Report() const;
 

@@ -10,6 +10,7 @@
 #include "base/telemetry.h"
 #include "base/text.h"
 #include "ops/open_table.h"
+#include "ops/trace_table.h"
 #include "store/path.h"
 #include "table/commit.h"
 
@@ -260,10 +261,7 @@ Result<VacuumReport> VacuumTable(Context& context, const std::string& name,
                 FormatDuration(kDefaultOrphanAgeMillis));
   }
   TablePtr table = ESKER_TRY(OpenTable(context, name));
-  const TableShape& shape = table->info().shape;
-  span.Set("esker.table", table->info().name);
-  span.Set("esker.partition_spec", DescribeSpec(shape.spec, shape.schema));
-  span.Set("esker.sort_order", DescribeSort(shape.sort_order.fields, shape.schema));
+  TraceTable(context, *table, span);
   return Vacuumer(context, std::move(table), options).Run();
 }
 

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/telemetry.h"
 #include "engine/read/parquet_file.h"
+#include "ops/trace_table.h"
 #include "plan/plan_text.h"
 #include "store/cache/caching_store.h"
 #include "store/path.h"
@@ -272,6 +273,7 @@ Result<WarmReport> Warm(Context& context, const Table& table, const WarmOptions&
   CachingStore* store = CacheOf(table);
   if (store == nullptr) return Fail(ErrorKind::kUsage, "warming needs a cache: give --cache DIR");
   Span span("warm");
+  TraceTable(context, table, span);
   Warming warming(context, table, *store, options, {});
   ESKER_TRY(span.Finish(warming.Run(nullptr, /*all_recent=*/true)));
   ESKER_TRY(context.CheckStop());
@@ -316,6 +318,7 @@ void Warmer::Work(const std::stop_token& stop) {
     lock.unlock();
 
     Span span("warm");
+    TraceTable(context_, *job.table, span);
     Warming warming(context_, *job.table, *CacheOf(*job.table), options_, stop);
     const auto ran = span.Finish(Catching(ErrorKind::kUnavailable, "warming",
                                           [&] { return warming.Run(&job.added, job.all_recent); }));

@@ -180,6 +180,8 @@ Result<Committed> Commit(const TablePtr& base, Change change, const CommitOption
   span.Set("esker.table", base->info().name);
   span.Set("esker.partition_spec", DescribeSpec(shape.spec, shape.schema));
   span.Set("esker.sort_order", DescribeSort(shape.sort_order.fields, shape.schema));
+  // The operation knows the order where the format does not record it.
+  span.Inherit("esker.sort_order");
   return span.Finish(Committer(base, std::move(change), options).Run());
 }
 
