@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.28)
 project(Esker VERSION 0.1.0 LANGUAGES C CXX)
 
+option(ESKER_PYTHON "Build the Python module" ON)
 option(ESKER_TESTS "Build the unit tests" OFF)
 option(ESKER_WARNINGS_AS_ERRORS "Fail the build on a warning in src/" OFF)
 
@@ -9,6 +10,7 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 find_package(Threads REQUIRED)
@@ -20,11 +22,17 @@ find_package(nlohmann_json REQUIRED)
 include(cmake/Layers.cmake)
 
 # Bottom up: a layer links only to those before it.
-foreach(layer base telemetry plan sql store table engine input iceberg delta ops cli)
+foreach(layer base telemetry plan sql store table engine input iceberg delta ops api cli)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
     add_subdirectory(src/${layer})
   endif()
 endforeach()
+
+if(ESKER_PYTHON)
+  add_subdirectory(python)
+endif()
+
+include(cmake/Install.cmake)
 
 if(ESKER_TESTS)
   enable_testing()

@@ -11,6 +11,7 @@ export AWS_EC2_METADATA_DISABLED := true
 BUILD_TOOLS := $(ESKER_ENV)/.build-tools
 TEST_TOOLS := $(ESKER_ENV)/.test-tools
 BENCH_TOOLS := $(ESKER_ENV)/.bench-tools
+PACKAGING := $(ESKER_ENV)/packaging
 PEERS := $(ESKER_ENV)/peers
 CXX_FILES = $(shell find include src python tests -name '*.cc' -o -name '*.h')
 
@@ -18,7 +19,7 @@ CXX_FILES = $(shell find include src python tests -name '*.cc' -o -name '*.h')
 packages = $(shell sed -n '/^dependencies:/,$$s/^  - //p' $(1))
 CHANNEL := --yes --quiet --override-channels --channel conda-forge --prefix "$(ESKER_ENV)"
 
-.PHONY: build demo test unit-test lint format bench clean
+.PHONY: build demo test install-test unit-test lint format bench clean
 .NOTPARALLEL:
 
 build: $(BUILD_TOOLS)
@@ -35,6 +36,10 @@ unit-test: $(TEST_TOOLS)
 
 test: unit-test
 	pytest $(PYTEST_FLAGS)
+
+# Installs by pip, CMake and conda. It is quick only with the compiler cache that unit-test fills.
+install-test: unit-test $(PACKAGING)/bin/rattler-build
+	PATH="$$PATH:$(PACKAGING)/bin" pytest tests/install $(PYTEST_FLAGS)
 
 lint: $(TEST_TOOLS)
 	clang-format --dry-run --Werror $(CXX_FILES)
@@ -70,6 +75,9 @@ $(TEST_TOOLS): $(BUILD_TOOLS) tests/environment.yml tests/requirements.txt tests
 	    -Dartifact=$$jar -DoutputDirectory="$(ESKER_ENV)/share/esker-test-jars" || exit 1; \
 	done
 	touch "$@"
+
+$(PACKAGING)/bin/rattler-build:
+	"$(INSTALLER)" create --yes --quiet --override-channels --channel conda-forge --prefix "$(PACKAGING)" rattler-build patchelf
 
 # The peers run as their makers ship them, apart from the versions that the tests pin.
 $(BENCH_TOOLS): $(BUILD_TOOLS) bench/requirements.txt

@@ -13,3 +13,5 @@ dependencies:
   - openjdk=21
   - maven
   - numpy
+  - fish
+  - zsh

@@ -4,8 +4,9 @@ namespace esker {
 
 std::vector<Command> AllCommands() {
   return {
-      ExportCommand(), ScanCommand(), InspectCommand(),  OptimizeCommand(), RetainCommand(),
-      VacuumCommand(), WarmCommand(), MaintainCommand(), DdlCommand(),      ApplyCommand(),
+      ExportCommand(),  ScanCommand(),   InspectCommand(), OptimizeCommand(),
+      RetainCommand(),  VacuumCommand(), WarmCommand(),    MaintainCommand(),
+      SuggestCommand(), DdlCommand(),    ApplyCommand(),   CompletionCommand(),
   };
 }
 

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <arrow/type_fwd.h>
+
+#include <memory>
 #include <vector>
 
 #include "cli/command.h"
@@ -9,13 +12,16 @@ namespace esker {
 /// In the order that --help lists them.
 std::vector<Command> AllCommands();
 
-Command ExportCommand();
+/// With `rows`, it reads those and takes no INPUT.
+Command ExportCommand(std::shared_ptr<arrow::RecordBatchReader> rows = nullptr);
 
 Command ScanCommand();
 
 Command InspectCommand();
 
-Command OptimizeCommand();
+/// The two are OptimizeOptions::run_remotely and remote_tasks.
+Command OptimizeCommand(std::function<Result<std::string>(const std::string&)> run_remotely = {},
+                        int remote_tasks = 1);
 
 Command RetainCommand();
 
@@ -25,10 +31,13 @@ Command WarmCommand();
 
 Command MaintainCommand();
 
-Command SuggestCommand();
+/// With `rows`, it reads those and takes no INPUT.
+Command SuggestCommand(std::shared_ptr<arrow::RecordBatchReader> rows = nullptr);
 
 Command DdlCommand();
 
 Command ApplyCommand();
+
+Command CompletionCommand();
 
 }  // namespace esker

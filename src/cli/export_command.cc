@@ -26,7 +26,7 @@ std::string Describe(const ExportReport& report) {
 
 }  // namespace
 
-Command ExportCommand() {
+Command ExportCommand(std::shared_ptr<arrow::RecordBatchReader> rows) {
   const auto given = std::make_shared<Arguments>();
   ExportOptions& options = given->options;
   Command command{
@@ -47,12 +47,14 @@ Command ExportCommand() {
           Switch("--evolve", "Make this partitioning the table's new one", given->evolve),
           TextOption("--replace-where", "EXPR", "Swap the partitions that match for the input",
                      options.replace_where)}};
+  if (rows) command.arguments.erase(command.arguments.begin());
   given->layout.AddTo(command);
   AddInputFlags(command, options.hints);
-  command.run = [given](Context& context, bool /*json*/) -> Result<Outcome> {
+  command.run = [given, rows](Context& context, bool /*json*/) -> Result<Outcome> {
     given->options.layout = ESKER_TRY(given->layout.Parse(context));
     given->options.layout.evolve = given->evolve;
-    const ExportReport report = ESKER_TRY(Export(context, given->inputs, given->options));
+    const ExportReport report = ESKER_TRY(rows ? Export(context, rows, given->options)
+                                               : Export(context, given->inputs, given->options));
     return Outcome{ToJson(report), Describe(report)};
   };
   return command;

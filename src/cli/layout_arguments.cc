@@ -22,7 +22,7 @@ Result<LayoutRequest> LayoutArguments::Parse(Context& context) const {
   LayoutFlags flags = flags_;
   if (plan_file_) {
     flags.plan_text = ESKER_TRY(ReadPlanText(context, *plan_file_));
-    flags.plan_name = *plan_file_;
+    flags.plan_name = PlanName(*plan_file_);
   }
   return ParseLayout(flags);
 }

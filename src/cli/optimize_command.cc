@@ -51,9 +51,12 @@ Result<Outcome> OptimizeAndWarm(Context& context, TablePtr table, const Argument
 
 }  // namespace
 
-Command OptimizeCommand() {
+Command OptimizeCommand(std::function<Result<std::string>(const std::string&)> run_remotely,
+                        int remote_tasks) {
   const auto given = std::make_shared<Arguments>();
   OptimizeOptions& options = given->options;
+  options.run_remotely = std::move(run_remotely);
+  options.remote_tasks = remote_tasks;
   Command command{
       .name = "optimize",
       .summary = "Merge and re-cluster the partitions that changed",

@@ -10,8 +10,16 @@
 #include "store/path.h"
 
 namespace esker {
+namespace {
+
+bool IsPlanText(const std::string& path) { return path.starts_with('{') || path.contains('\n'); }
+
+}  // namespace
+
+std::string PlanName(const std::string& path) { return IsPlanText(path) ? "the plan" : path; }
 
 Result<std::string> ReadPlanText(Context& context, const std::string& path) {
+  if (IsPlanText(path)) return path;
   if (path.contains("://")) return context.store().Get(ESKER_TRY(ResolveLocation(path)));
   const std::unique_ptr<FILE, int (*)(FILE*)> file(
       std::fopen(path == "-" ? "/dev/stdin" : path.c_str(), "rb"), std::fclose);
@@ -28,7 +36,7 @@ Result<std::string> ReadPlanText(Context& context, const std::string& path) {
 
 Result<StoragePlan> ReadPlanFile(Context& context, const std::string& path) {
   const std::string text = ESKER_TRY(ReadPlanText(context, path));
-  return At(path, ParsePlan(text));
+  return At(PlanName(path), ParsePlan(text));
 }
 
 }  // namespace esker

@@ -38,21 +38,6 @@ std::stop_token WatchSignals() {
   return source.get_token();
 }
 
-/// A URI in the wrong place is quoted by the error about it, and may hold a password.
-void HideCredentials(std::span<const char* const> words, std::string& message) {
-  for (const std::string_view word : words) {
-    const size_t scheme = word.find("://");
-    if (scheme == std::string_view::npos) continue;
-    const std::string_view rest = word.substr(scheme + 3);
-    const size_t at = rest.rfind('@');
-    const bool has_password = at != std::string_view::npos && rest.find(':') < at;
-    if (!has_password && !rest.contains("password=")) continue;
-    for (size_t found = 0; (found = message.find(rest)) != std::string::npos;) {
-      message.replace(found, rest.size(), "...");
-    }
-  }
-}
-
 Outcome Execute(std::span<const char* const> words, CommonOptions& common, Terminal& terminal) {
   std::vector<std::string> warnings;
   auto outcome = Catching(ErrorKind::kUnavailable, "esker", [&]() -> Result<Outcome> {
@@ -80,6 +65,20 @@ Outcome Execute(std::span<const char* const> words, CommonOptions& common, Termi
 }
 
 }  // namespace
+
+void HideCredentials(std::span<const char* const> words, std::string& message) {
+  for (const std::string_view word : words) {
+    const size_t scheme = word.find("://");
+    if (scheme == std::string_view::npos) continue;
+    const std::string_view rest = word.substr(scheme + 3);
+    const size_t at = rest.rfind('@');
+    const bool has_password = at != std::string_view::npos && rest.find(':') < at;
+    if (!has_password && !rest.contains("password=")) continue;
+    for (size_t found = 0; (found = message.find(rest)) != std::string::npos;) {
+      message.replace(found, rest.size(), "...");
+    }
+  }
+}
 
 int RunProgram(std::span<const char* const> words) {
   // Known beforehand, so that wrong usage is reported as JSON too.

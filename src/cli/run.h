@@ -1,8 +1,12 @@
 #pragma once
 
 #include <span>
+#include <string>
 
 namespace esker {
+
+/// A URI in the wrong place is quoted by the error about it, and may hold a password.
+void HideCredentials(std::span<const char* const> words, std::string& message);
 
 /// The whole program. Returns its exit status: 0 success, 1 failure, 2 wrong usage.
 int RunProgram(std::span<const char* const> words);

@@ -16,11 +16,7 @@ namespace {
 /// Times that the rows are written anew because another writer changed the columns meanwhile.
 constexpr int kMostRestarts = 10;
 constexpr size_t kLongestBatchId = 200;
-constexpr size_t kManyFiles = 1000;
-
-Result<Type> ToType(const PlanType& type) {
-  return ParseType(type.kind == PlanTypeKind::kJson ? "string" : FormatPlanType(type));
-}
+constexpr int64_t kManyFiles = 1000;
 
 bool StoresNanoseconds(const Table& table) {
   bool found = false;
@@ -44,9 +40,7 @@ Result<InputOptions> InputOptionsFor(const Table& table, const ExportOptions& op
   for (const PlanColumn& column : plan.columns.value_or(std::vector<PlanColumn>())) {
     // A stored declaration yields to the table, whose column may have been widened since.
     if (!given.columns && FindColumn(info.shape.schema, column.name, ErrorKind::kUsage)) continue;
-    const Type type = ESKER_TRY(ToType(column.type));
-    input.declared.push_back(
-        {.name = column.name, .type = type, .nullable = column.nullable.value_or(true)});
+    input.declared.push_back(ESKER_TRY(DeclaredField(column)));
   }
   return input;
 }
@@ -153,13 +147,7 @@ class Attempt {
       report.rows += *file.rows;
       report.bytes_added += file.bytes;
     }
-    if (change.added.size() >= kManyFiles && report.bytes_added / report.files_added < kMiB) {
-      context_.Warn(std::format(
-          "{} makes {} tiny files, of {} on average; a coarser grain or fewer partition columns "
-          "would read faster",
-          report.partition_spec, report.files_added,
-          FormatBytes(report.bytes_added / report.files_added)));
-    }
+    WarnOfTinyFiles(context_, report.partition_spec, report.files_added, report.bytes_added);
   }
 
   Context& context_;
@@ -215,6 +203,21 @@ Result<ExportReport> OpenAndExport(Context& context, const ExportOptions& option
 }
 
 }  // namespace
+
+Result<Field> DeclaredField(const PlanColumn& column) {
+  const bool is_json = column.type.kind == PlanTypeKind::kJson;
+  const Type type = ESKER_TRY(ParseType(is_json ? "string" : FormatPlanType(column.type)));
+  return Field{.name = column.name, .type = type, .nullable = column.nullable.value_or(true)};
+}
+
+void WarnOfTinyFiles(Context& context, std::string_view partitioning, int64_t files,
+                     int64_t bytes) {
+  if (files < kManyFiles || bytes / files >= kMiB) return;
+  context.Warn(std::format(
+      "{} makes {} tiny files, of {} on average; a coarser grain or fewer partition columns "
+      "would read faster",
+      partitioning, files, FormatBytes(bytes / files)));
+}
 
 Json ToJson(const ExportReport& report) {
   const TableInfo& table = report.table->info();

@@ -36,6 +36,12 @@ struct ExportReport {
 
 Json ToJson(const ExportReport& report);
 
+/// A plan's column, for InputOptions::declared.
+Result<Field> DeclaredField(const PlanColumn& column);
+
+/// Warns if `partitioning` makes so many files of so few bytes that reading them will be slow.
+void WarnOfTinyFiles(Context& context, std::string_view partitioning, int64_t files, int64_t bytes);
+
 /// Lays out the rows of `inputs` (files, folders or one table) and adds them to the table, which it
 /// creates if need be, in one commit. After any failure but kCommitUnknown the table is unchanged.
 Result<ExportReport> Export(Context& context, const std::vector<std::string>& inputs,

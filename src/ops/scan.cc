@@ -94,6 +94,19 @@ Result<std::shared_ptr<Scan>> Scan::Open(Context& context, const std::string& ta
   return scan;
 }
 
+std::shared_ptr<Scan> Scan::Again(Context& context) const {
+  std::shared_ptr<Scan> scan(new Scan(context));
+  scan->before_ = before_;
+  scan->table_ = table_;
+  scan->filter_ = filter_;
+  scan->read_ = read_;
+  scan->shown_ = shown_;
+  scan->files_ = files_;
+  return scan;
+}
+
+std::shared_ptr<arrow::Schema> Scan::schema() const { return ToArrowSchema(shown_); }
+
 Result<void> Scan::Plan(const ScanOptions& options) {
   ESKER_TRY(PickColumns(options.columns));
   filter_ = ESKER_TRY(ParsePredicate(options.where, table_->info().shape.schema));

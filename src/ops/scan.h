@@ -48,6 +48,11 @@ class Scan : public std::enable_shared_from_this<Scan> {
   static Result<std::shared_ptr<Scan>> Open(Context& context, const std::string& table,
                                             const ScanOptions& options);
 
+  /// A copy of a scan whose rows are not taken, to take them in another context on the same store.
+  [[nodiscard]] std::shared_ptr<Scan> Again(Context& context) const;
+
+  [[nodiscard]] std::shared_ptr<arrow::Schema> schema() const;
+
   /// Reads no file whose number of matching rows the metadata proves.
   Result<int64_t> Count();
 

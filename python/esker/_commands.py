@@ -1,0 +1,253 @@
+"""The operations that return a report. Each runs the program's command of the same name."""
+
+import json
+import warnings
+from collections.abc import Sequence
+from datetime import date
+from typing import TYPE_CHECKING, Any, Literal, Unpack, cast
+
+from esker import _native
+from esker._errors import Error, EskerWarning
+from esker._options import (
+    Age,
+    ArrowStream,
+    ExportOptions,
+    InputOptions,
+    LayoutOptions,
+    Location,
+    Plan,
+    Settings,
+    as_options,
+)
+from esker._reports import (
+    ApplyReport,
+    DdlReport,
+    ExportReport,
+    InspectReport,
+    MaintainReport,
+    OptimizeReport,
+    RetainReport,
+    SuggestReport,
+    VacuumReport,
+    WarmReport,
+)
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from pyspark.sql import SparkSession
+
+Input = ArrowStream | Location | Sequence[Location]
+
+
+def _report(printed: str) -> Any:
+    report = json.loads(printed)
+    for message in report.get("warnings", ()):
+        warnings.warn(message, EskerWarning, skip_file_prefixes=(__file__.removesuffix(".py"),))
+    if "error_kind" in report:
+        raise Error(report.pop("error_kind"), report.pop("message"), report)
+    return report
+
+
+def _run(command: str, /, **keywords: object) -> Any:
+    return _report(_native.run(command, as_options(keywords)))
+
+
+def _run_on_input(command: str, data: Input, /, **keywords: object) -> Any:
+    if hasattr(data, "__arrow_c_stream__"):
+        options = as_options(keywords)
+        return _report(_native.run_on_stream(command, data.__arrow_c_stream__(), options))
+    paths = data if isinstance(data, list | tuple) else [data]
+    for path in paths:
+        if not isinstance(path, str) and not hasattr(path, "__fspath__"):
+            raise Error(
+                "usage",
+                f"{command} takes paths, or an object with __arrow_c_stream__; "
+                f"a {type(path).__name__} is neither",
+            )
+    return _run(command, INPUT=paths, **keywords)
+
+
+def export(
+    data: Input,
+    to: Location,
+    *,
+    format: Literal["iceberg", "delta"] | None = None,
+    format_version: int | None = None,
+    batch_id: str | None = None,
+    evolve: bool = False,
+    replace_where: str | None = None,
+    **options: Unpack[ExportOptions],
+) -> ExportReport:
+    """Adds an Arrow stream, files, folders or a table to the table `to`, in one commit."""
+    report = _run_on_input(
+        "export",
+        data,
+        to=to,
+        format=format,
+        format_version=format_version,
+        batch_id=batch_id,
+        evolve=evolve,
+        replace_where=replace_where,
+        **options,
+    )
+    return cast(ExportReport, report)
+
+
+def optimize(
+    table: Location,
+    *,
+    where: str | None = None,
+    window: Age | None = None,
+    full: bool = False,
+    merge_only: bool = False,
+    dry_run: bool = False,
+    no_warm: bool = False,
+    warm_window: Age | None = None,
+    now: date | str | None = None,
+    executor: "Executor | SparkSession | None" = None,
+    max_tasks: int | None = None,
+    **options: Unpack[LayoutOptions],
+) -> OptimizeReport:
+    """Merges and re-clusters the partitions that changed.
+
+    With an `executor` it plans and commits here, and rewrites there. `memory` and `threads` are
+    then each task's, and at most `max_tasks` are submitted at once.
+    """
+    keywords = {
+        "TABLE": table,
+        "where": where,
+        "window": window,
+        "full": full,
+        "merge_only": merge_only,
+        "dry_run": dry_run,
+        "no_warm": no_warm,
+        "warm_window": warm_window,
+        "now": now,
+        **options,
+    }
+    if executor is None:
+        return cast(OptimizeReport, _run("optimize", **keywords))
+    from esker._executors import open_workers
+
+    memory, threads = options.get("memory"), options.get("threads")
+    with open_workers(executor, max_tasks, memory, threads) as (workers, tasks):
+        printed = _native.optimize_on(workers, tasks, as_options(keywords))
+    return cast(OptimizeReport, _report(printed))
+
+
+def inspect(
+    table: Location, *, html: Location | None = None, **settings: Unpack[Settings]
+) -> InspectReport:
+    """Says how the table is laid out, and draws it in the file `html`."""
+    return cast(InspectReport, _run("inspect", TABLE=table, html=html, **settings))
+
+
+def retain(
+    table: Location,
+    *,
+    plan: Plan | None = None,
+    archive_to: Location | None = None,
+    dry_run: bool = False,
+    now: date | str | None = None,
+    **settings: Unpack[Settings],
+) -> RetainReport:
+    """Drops or archives the partitions that are past the plan's retention."""
+    report = _run(
+        "retain",
+        TABLE=table,
+        plan=plan,
+        archive_to=archive_to,
+        dry_run=dry_run,
+        now=now,
+        **settings,
+    )
+    return cast(RetainReport, report)
+
+
+def vacuum(
+    table: Location,
+    *,
+    older_than: Age | None = None,
+    orphan_age: Age | None = None,
+    force: bool = False,
+    dry_run: bool = False,
+    **settings: Unpack[Settings],
+) -> VacuumReport:
+    """Expires old versions, and deletes the files that no kept version needs."""
+    report = _run(
+        "vacuum",
+        TABLE=table,
+        older_than=older_than,
+        orphan_age=orphan_age,
+        force=force,
+        dry_run=dry_run,
+        **settings,
+    )
+    return cast(VacuumReport, report)
+
+
+def warm(
+    table: Location,
+    *,
+    window: Age | None = None,
+    reads: int | None = None,
+    now: date | str | None = None,
+    **settings: Unpack[Settings],
+) -> WarmReport:
+    """Loads the table's recent data, footers and Bloom filters into the `cache`."""
+    report = _run("warm", TABLE=table, window=window, reads=reads, now=now, **settings)
+    return cast(WarmReport, report)
+
+
+def maintain(
+    *tables: Location,
+    no_warm: bool = False,
+    warm_window: Age | None = None,
+    **settings: Unpack[Settings],
+) -> MaintainReport:
+    """Retains, optimizes, warms and vacuums each table once. One's failure stops no other."""
+    report = _run("maintain", TABLE=tables, no_warm=no_warm, warm_window=warm_window, **settings)
+    return cast(MaintainReport, report)
+
+
+def suggest(data: Input, **options: Unpack[ExportOptions]) -> SuggestReport:
+    """Profiles the data and proposes a storage plan. What the layout options say is kept."""
+    return cast(SuggestReport, _run_on_input("suggest", data, **options))
+
+
+def ddl(
+    plan: Plan,
+    dialect: str,
+    *,
+    schema_from: Location | None = None,
+    now: date | str | None = None,
+    **options: Unpack[InputOptions],
+) -> DdlReport:
+    """Renders a storage plan as a database's SQL."""
+    report = _run("ddl", PLAN=plan, dialect=dialect, schema_from=schema_from, now=now, **options)
+    return cast(DdlReport, report)
+
+
+def apply(
+    plan: Plan,
+    to: Location,
+    *,
+    schema_from: Location | None = None,
+    dry_run: bool = False,
+    lock_timeout: Age | None = None,
+    now: date | str | None = None,
+    **options: Unpack[InputOptions],
+) -> ApplyReport:
+    """Brings a table, or one in the database at a postgresql:// URI, in line with a plan."""
+    report = _run(
+        "apply",
+        PLAN=plan,
+        to=to,
+        schema_from=schema_from,
+        dry_run=dry_run,
+        lock_timeout=lock_timeout,
+        now=now,
+        **options,
+    )
+    return cast(ApplyReport, report)

@@ -1,0 +1,53 @@
+#include "options.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "cli/parse.h"
+
+namespace esker::python {
+namespace {
+
+/// "--batch-id" as Python spells it.
+std::string Keyword(std::string_view name) {
+  std::string keyword = Lower(name.starts_with("--") ? name.substr(2) : name);
+  std::ranges::replace(keyword, '-', '_');
+  return keyword;
+}
+
+Result<void> Set(const Argument& argument, const std::vector<std::string>& values) {
+  const bool is_switch = argument.name.starts_with('-') && argument.value_name.empty();
+  if (is_switch != values.empty()) {
+    return Fail(ErrorKind::kUsage, "takes {}", is_switch ? "True or False" : "a value");
+  }
+  if (!argument.repeats) return argument.set(Join(values, ","));
+  for (const std::string& value : values) ESKER_TRY(argument.set(value));
+  return {};
+}
+
+}  // namespace
+
+Result<Settings> SetOptions(const Command& command, const Options& options) {
+  CommonOptions common;
+  std::vector<Argument> arguments = CommonArguments(command, common);
+  arguments.insert(arguments.end(), command.arguments.begin(), command.arguments.end());
+  for (const auto& [name, values] : options) {
+    const auto argument = std::ranges::find(arguments, name, &Argument::name);
+    if (argument == arguments.end()) {
+      std::vector<std::string> known(arguments.size());
+      std::ranges::transform(arguments, known.begin(), Keyword, &Argument::name);
+      return Fail(ErrorKind::kUsage, "{} has no option '{}'; did you mean '{}'?", command.name,
+                  Keyword(name), NearestWord(Keyword(name), known));
+    }
+    const Result<void> set = Set(*argument, values);
+    if (!set) return Fail(ErrorKind::kUsage, "{}: {}", Keyword(name), set.error().message);
+  }
+  for (const Argument& argument : arguments) {
+    if (argument.required && !options.contains(argument.name)) {
+      return Fail(ErrorKind::kUsage, "{} needs its {}", command.name, Keyword(argument.name));
+    }
+  }
+  return common.settings;
+}
+
+}  // namespace esker::python

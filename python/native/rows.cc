@@ -1,0 +1,161 @@
+#include "rows.h"
+
+#include <arrow/c/abi.h>
+#include <arrow/c/bridge.h>
+#include <arrow/record_batch.h>
+
+#include <array>
+#include <mutex>
+
+#include "cli/run.h"
+#include "store/arrow_result.h"
+
+namespace esker::python {
+namespace {
+
+template <typename Struct, typename Fill>
+nb::object MakeCapsule(const char* name, Fill fill) {
+  auto exported = std::make_unique<Struct>();
+  OrRaise(FromArrow(fill(exported.get()), ErrorKind::kUnsupported, "Arrow"));
+  return nb::steal(PyCapsule_New(exported.release(), name, [](PyObject* capsule) {
+    const std::unique_ptr<Struct> held(
+        static_cast<Struct*>(PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule))));
+    if (held->release != nullptr) held->release(held.get());
+  }));
+}
+
+nb::object StreamCapsule(const std::shared_ptr<arrow::RecordBatchReader>& reader) {
+  return MakeCapsule<ArrowArrayStream>("arrow_array_stream", [&](ArrowArrayStream* stream) {
+    return arrow::ExportRecordBatchReader(reader, stream);
+  });
+}
+
+/// An exception cannot cross a stream's consumer, so Python raises it at its next step.
+void RaiseLater(std::exception_ptr raised) {
+  const auto raise = [](void* argument) {
+    const std::unique_ptr<std::exception_ptr> held(static_cast<std::exception_ptr*>(argument));
+    try {
+      std::rethrow_exception(*held);
+    } catch (nb::python_error& error) {
+      error.restore();
+    }
+    return -1;
+  };
+  Py_AddPendingCall(raise, new std::exception_ptr(std::move(raised)));
+}
+
+}  // namespace
+
+std::shared_ptr<arrow::RecordBatchReader> ImportStream(nb::handle capsule) {
+  auto* stream =
+      static_cast<ArrowArrayStream*>(PyCapsule_GetPointer(capsule.ptr(), "arrow_array_stream"));
+  if (stream == nullptr) throw nb::python_error();
+  return OrRaise([&] {
+    const nb::gil_scoped_release released;
+    return FromArrow(arrow::ImportRecordBatchReader(stream), ErrorKind::kInvalidInput,
+                     "the Arrow stream");
+  }());
+}
+
+/// One pass over the rows, in a session of its own so that stopping it stops no other.
+class Rows::Read final : public arrow::RecordBatchReader {
+ public:
+  explicit Read(const Rows& rows)
+      : parent_(rows.session_),
+        tally_(rows.tally_),
+        session_(std::make_unique<Context>(parent_->context().settings(),
+                                           parent_->context().env().store, SystemClock())),
+        scan_(rows.planned_->Again(session_.context())) {}
+
+  Session& session() { return session_; }
+  Scan& scan() { return *scan_; }
+
+  void StartBatches() { batches_ = scan_->ToArrowReader(); }
+
+  Result<BatchPtr> NextBatch() {
+    auto batch = FromArrow(batches_->Next(), ErrorKind::kCorrupt, "the scan");
+    Record();
+    return batch;
+  }
+
+  void Record() const {
+    const std::scoped_lock lock(tally_->mutex);
+    tally_->report = scan_->Report();
+  }
+
+  std::shared_ptr<arrow::Schema> schema() const override { return batches_->schema(); }
+
+  arrow::Status ReadNext(BatchPtr* batch) override {
+    Result<BatchPtr> next = session_.Watch([&] { return NextBatch(); });
+    if (std::exception_ptr raised = session_.TakeRaised()) {
+      RaiseLater(std::move(raised));
+      return arrow::Status::Cancelled("interrupted");
+    }
+    if (!next) {
+      return arrow::Status::IOError(ErrorKindName(next.error().kind), ": ", next.error().message);
+    }
+    *batch = *std::move(next);
+    return arrow::Status::OK();
+  }
+
+ private:
+  std::shared_ptr<Session> parent_;
+  std::shared_ptr<Tally> tally_;
+  Session session_;
+  std::shared_ptr<Scan> scan_;
+  std::shared_ptr<arrow::RecordBatchReader> batches_;
+};
+
+Rows::Rows(const std::string& table, const std::string& where,
+           const std::vector<std::string>& columns, const std::string& at, const Options& settings)
+    : session_(std::make_shared<Session>(
+          OrRaise(Context::Make(OrRaise(SetOptions({.name = "scan"}, settings)))))) {
+  auto scan =
+      session_->Run([&] { return Scan::Open(session_->context(), table, {where, columns, at}); });
+  if (!scan) HideCredentials(std::array{table.c_str()}, scan.error().message);
+  planned_ = OrRaise(std::move(scan));
+  tally_->report = planned_->Report();
+}
+
+nb::object Rows::ExportSchema() const {
+  return MakeCapsule<ArrowSchema>("arrow_schema", [&](ArrowSchema* schema) {
+    return arrow::ExportSchema(*planned_->schema(), schema);
+  });
+}
+
+nb::object Rows::ExportStream() {
+  const auto read = std::make_shared<Read>(*this);
+  read->StartBatches();
+  return StreamCapsule(read);
+}
+
+nb::object Rows::ReadAll() {
+  const auto read = std::make_shared<Read>(*this);
+  read->StartBatches();
+  arrow::RecordBatchVector batches;
+  OrRaise(read->session().Run([&]() -> Result<void> {
+    while (BatchPtr batch = ESKER_TRY(read->NextBatch())) batches.push_back(std::move(batch));
+    return {};
+  }));
+  return StreamCapsule(*arrow::RecordBatchReader::Make(std::move(batches), read->schema()));
+}
+
+int64_t Rows::Count() {
+  const auto read = std::make_shared<Read>(*this);
+  const int64_t rows = OrRaise(read->session().Run([&] { return read->scan().Count(); }));
+  read->Record();
+  return rows;
+}
+
+void Rows::WriteFile(const std::string& path) {
+  const auto read = std::make_shared<Read>(*this);
+  OrRaise(read->session().Run([&] { return read->scan().WriteFile(path); }));
+  read->Record();
+}
+
+std::string Rows::Report() const {
+  const std::scoped_lock lock(tally_->mutex);
+  return ShowJson(ToJson(tally_->report));
+}
+
+}  // namespace esker::python

@@ -1,0 +1,9 @@
+# libesker.so, which shows only what include/esker/esker.h declares.
+add_library(esker_api SHARED api.cc)
+target_link_libraries(esker_api PRIVATE esker_ops)
+target_compile_features(esker_api PUBLIC cxx_std_23)
+target_compile_options(esker_api PRIVATE -Wall -Wextra -Wno-missing-field-initializers
+                       $<$<BOOL:${ESKER_WARNINGS_AS_ERRORS}>:-Werror>)
+target_link_options(esker_api PRIVATE LINKER:--as-needed LINKER:--exclude-libs,ALL)
+set_target_properties(esker_api PROPERTIES OUTPUT_NAME esker EXPORT_NAME esker
+                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
