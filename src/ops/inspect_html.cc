@@ -8,6 +8,7 @@
 
 #include "ops/inspect_text.h"
 #include "plan/calendar.h"
+#include "store/path.h"
 
 namespace esker {
 namespace {
@@ -35,6 +36,7 @@ p { margin: 2px 0 12px; color: var(--soft); overflow-wrap: anywhere; }
 b { color: var(--ink); font-weight: 600; }
 section, .tile { background: var(--card); border: 1px solid var(--line); border-radius: 8px;
   padding: 14px 16px; min-width: 0; }
+footer { margin-top: 12px; color: var(--soft); overflow-wrap: anywhere; }
 section { margin-top: 12px; }
 .tiles { display: grid; gap: 12px; grid-template-columns: repeat(auto-fit, minmax(200px, 1fr)); }
 .tile { color: var(--soft); overflow-wrap: anywhere; }
@@ -84,10 +86,10 @@ std::string Tile(std::string_view figure, std::string_view words, std::string_vi
 std::string Tiles(const Inspection& inspection) {
   std::string html =
       Tile(FormatBytes(inspection.bytes),
-           (inspection.rows ? Counted(*inspection.rows, "row") + " in " : "in ") +
-               Counted(std::ssize(inspection.partitions), "partition")) +
+           inspection.rows ? Counted(*inspection.rows, "row") : "stored") +
       Tile(Counted(inspection.files, "file"),
-           FormatBytes(inspection.bytes / std::max<int64_t>(inspection.files, 1)) + " on average");
+           FormatBytes(inspection.bytes / std::max<int64_t>(inspection.files, 1)) +
+               " on average, in " + Counted(std::ssize(inspection.partitions), "partition"));
   if (!inspection.lookups.empty()) {
     const LookupCost& cost = inspection.lookups[0];
     html +=
@@ -143,8 +145,10 @@ std::string CalendarYear(int64_t first, const std::map<int64_t, Day>& days, doub
   constexpr std::string_view kMonths = "JanFebMarAprMayJunJulAugSepOctNovDec";
   const int64_t monday = GranuleStart(first, Grain::kWeek);
   const auto x = [&](int64_t day) { return 40 + ((day - monday) / 7 * kCell); };
-  std::string svg = std::format(R"(<svg viewBox="0 0 1012 148"><text y="28">{}</text>)",
-                                GranuleLabel(first, Grain::kYear));
+  std::string svg =
+      std::format(R"(<svg viewBox="0 0 1012 148"><text y="11">{}</text>)"
+                  R"(<text y="29">Mon</text><text y="83">Thu</text><text y="137">Sun</text>)",
+                  GranuleLabel(first, Grain::kYear));
   for (int month = 0; month < 12; ++month) {
     svg += std::format(R"(<text x="{}" y="11">{}</text>)",
                        x(AddGranules(first, Grain::kMonth, month)), kMonths.substr(3 * month, 3));
@@ -269,21 +273,22 @@ std::string ToHtml(const Inspection& inspection) {
   html += std::format(
       "<title>{0} · Esker</title></head><body>\n<h1>{0}</h1>"
       "<p>{1} · partitions <b>{2}</b> · order <b>{3}</b></p>\n",
-      Escape(table.name), Escape(DescribeFormat(table)), Escape(inspection.partition_spec),
-      Escape(inspection.sort_order));
+      Escape(FileName(table.name)), Escape(DescribeFormat(table)),
+      Escape(inspection.partition_spec), Escape(inspection.sort_order));
   html += Tiles(inspection);
   html += Section("Calendar",
                   "A square is a day; the stronger its colour, the more bytes. Optimize would "
                   "<b class=good>leave</b> or <b class=bad>rewrite</b> its files.",
                   Calendar(inspection));
   html +=
+      Section("Key ranges",
+              std::format("The latest partitions. A bar is a row group, from its lowest "
+                          "<b>{}</b> to its highest, and shades tell files apart. A lookup reads "
+                          "every bar that spans its key: a staircase is good, a block is bad.",
+                          key),
+              KeyPanels(inspection));
+  html +=
       Section("File sizes", "How many files there are of each size.", SizeHistogram(inspection));
-  html += Section("Key ranges",
-                  std::format("A bar is a row group of one of the latest partitions, from its "
-                              "lowest <b>{}</b> to its highest. A lookup reads every bar above its "
-                              "key, so a staircase is good and a block is bad.",
-                              key),
-                  KeyPanels(inspection));
   html += Section("Lookups", "Judged by bounds alone; Bloom filters may skip more.",
                   Grid(LookupRows(inspection)));
   html += Section("Partitions",
@@ -294,7 +299,7 @@ std::string ToHtml(const Inspection& inspection) {
   html += Section("Snapshots",
                   Counted(std::ssize(inspection.snapshots), "snapshot") + ", newest first.",
                   Grid(SnapshotRows(inspection)));
-  return html + "</body></html>\n";
+  return html + std::format("<footer>{}</footer></body></html>\n", Escape(table.name));
 }
 
 }  // namespace esker
