@@ -142,7 +142,8 @@ def test_upkeep(table, tmp_path):
     applied = esker.apply(plan, table)
     assert_typed(applied, _reports.ApplyReport)
     assert applied["changes"]
-    esker.export(ROWS, table)
+    for _ in range(3):  # A partition that is still growing is merged at four runs.
+        esker.export(ROWS, table, row_group_rows=100)
     with pytest.raises(esker.Error, match="not_found") as raised:
         esker.maintain(tmp_path / "none", table)
     assert raised.value.report["partitions_rewritten"] == 3
