@@ -7,6 +7,7 @@
 #include "ops/replace_where.h"
 #include "ops/row_fingerprint.h"
 #include "ops/table_input.h"
+#include "ops/trace_table.h"
 #include "ops/write_rows.h"
 #include "table/commit.h"
 
@@ -60,8 +61,7 @@ class Attempt {
     ExportReport report{.table = table_,
                         .partition_spec = DescribeSpec(shape.spec, shape.schema),
                         .sort_order = DescribeOrder(layout_.order, shape.schema)};
-    span.Set("esker.partition_spec", report.partition_spec);
-    span.Set("esker.sort_order", report.sort_order);
+    TraceLayout(info, layout_, span);
     report.already_committed = ESKER_TRY(IsRepeat());
     if (report.already_committed) return report;
 
@@ -165,7 +165,7 @@ Result<ExportReport> ExportWithRestarts(Context& context, TablePtr table, Input&
   if (id && (id->empty() || id->size() > kLongestBatchId || ShowJson(*id).contains("\uFFFD"))) {
     return Fail(ErrorKind::kUsage, "--batch-id takes 1 to {} bytes of UTF-8", kLongestBatchId);
   }
-  span.Set("esker.table", table->info().name);
+  TraceTable(context, *table, span);
   for (int restarts = 0;; ++restarts) {
     Attempt attempt(context, table, input, options);
     auto report = attempt.Run(span);

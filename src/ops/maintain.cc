@@ -35,13 +35,12 @@ class Turn {
   Turn(Context& context, Warmer& warmer, const std::string& name)
       : context_(context), warmer_(warmer), upkeep_{.table = name} {}
 
-  /// Nothing if a table that its namespace listed has been dropped since.
-  std::optional<TableUpkeep> Run(bool was_listed) && {
+  TableUpkeep Run() && {
     Span span("maintain");
     span.Set("esker.table", upkeep_.table);
     Attempt("open", [&]() -> Result<void> {
-      table_ = ESKER_TRY((was_listed ? FindTable : OpenTable)(context_, upkeep_.table));
-      if (table_) TraceTable(context_, *table_, span);
+      table_ = ESKER_TRY(OpenTable(context_, upkeep_.table));
+      TraceTable(context_, *table_, span);
       return {};
     });
     if (table_) {
@@ -50,7 +49,6 @@ class Turn {
       Attempt("vacuum", [&] { return RunVacuum(); });
     }
     if (upkeep_.failure) std::ignore = span.Finish<void>(std::unexpected(*upkeep_.failure));
-    if (!table_ && !upkeep_.failure) return std::nullopt;
     return std::move(upkeep_);
   }
 
@@ -128,16 +126,16 @@ class Maintainer {
 
  private:
   void RunRound() {
-    std::map<std::string, bool> tables;  // Whether only a namespace named it.
+    std::map<std::string, std::string> tables;  // Each with the name that led to it.
     std::set<std::string> unlisted;
     for (const std::string& name : names_) {
-      const auto found = Catching(ErrorKind::kUnavailable, name, [&] { return Expand(name); });
+      const auto found = Expand(name);
       if (!found && context_.CheckStop()) {
         unlisted.insert(name);
         Finish({.table = name, .failure = At("list", found).error()}, 0);
       }
       for (const std::string& table : found.value_or(std::vector<std::string>())) {
-        tables.try_emplace(table, true).first->second &= table != name && !table.contains('/');
+        tables.try_emplace(table, name);
       }
     }
     if (!context_.CheckStop()) return;
@@ -150,34 +148,41 @@ class Maintainer {
       ForgetMetrics({{"table", table}});
       return true;
     });
-    for (const auto& [table, was_listed] : tables) RunTurn(table, was_listed);
+    for (const auto& [table, name] : tables) RunTurn(table, name);
   }
 
   /// Names as the tables call themselves, so that none is taken twice and metrics agree.
   Result<std::vector<std::string>> Expand(const std::string& name) {
     if (!context_.settings().catalog.empty() && !name.contains('/')) {
-      return ExpandNamespace(context_, name);
+      return Catching(ErrorKind::kUnavailable, name,
+                      [&] { return ExpandNamespace(context_, name); });
     }
     std::string location = ESKER_TRY(ResolveLocation(name));
     return std::vector{std::move(location)};
   }
 
-  void RunTurn(const std::string& table, bool was_listed) {
+  void RunTurn(const std::string& table, const std::string& name) {
     if (!context_.CheckStop()) return;
     for (const std::string_view counter : kRareCounters)
       CountMetric(counter, 0, {{"table", table}});
     const int64_t began_ms = context_.clock().NowMillis();
-    std::optional<TableUpkeep> upkeep = Turn(context_, warmer_, table).Run(was_listed);
-    if (!upkeep) {
+    const TableUpkeep upkeep = Turn(context_, warmer_, table).Run();
+    if (upkeep.failure && HasLeft(table, name)) {
       latest_.erase(table);
       ForgetMetrics({{"table", table}});
-    } else if (upkeep->failure || context_.CheckStop()) {
+    } else if (upkeep.failure || context_.CheckStop()) {
       // A turn that was cut short says nothing of the table's health.
-      Finish(*std::move(upkeep), context_.clock().NowMillis() - began_ms);
+      Finish(upkeep, context_.clock().NowMillis() - began_ms);
     }
   }
 
-  void Finish(TableUpkeep upkeep, int64_t took_ms) {
+  /// A table may be dropped from its namespace during a round.
+  bool HasLeft(const std::string& table, const std::string& name) {
+    const auto listed = Expand(name);
+    return listed && !std::ranges::contains(*listed, table);
+  }
+
+  void Finish(const TableUpkeep& upkeep, int64_t took_ms) {
     const Attributes labels = {{"table", upkeep.table}};
     CountMetric("maintain_failures", upkeep.failure ? 1 : 0, labels);
     SetGauge("maintain_failing", upkeep.failure ? 1 : 0, labels);

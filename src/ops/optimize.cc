@@ -8,6 +8,7 @@
 #include "engine/read/table_reader.h"
 #include "ops/optimize_planner.h"
 #include "ops/rewrite_runner.h"
+#include "ops/trace_table.h"
 #include "table/commit.h"
 
 namespace esker {
@@ -31,7 +32,7 @@ class Optimizer {
   }
 
   Result<OptimizeReport> Run(Span& span) && {
-    span.Set("esker.table", table().info().name);
+    TraceTable(context_, table(), span);
     if (options_.merge_only && options_.full) {
       return Fail(ErrorKind::kUsage, "give --full or --merge-only; not both");
     }
@@ -40,8 +41,7 @@ class Optimizer {
     ESKER_TRY(ParseWhere());
     report_.partition_spec = DescribeSpec(layout.shape.spec, layout.shape.schema);
     report_.sort_order = DescribeOrder(layout.order, layout.shape.schema);
-    span.Set("esker.partition_spec", report_.partition_spec);
-    span.Set("esker.sort_order", report_.sort_order);
+    TraceLayout(table().info(), layout, span);
 
     if (options_.dry_run) {
       for (PlannedPartition& plan : ESKER_TRY(Plan(layout, options_))) {

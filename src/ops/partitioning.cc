@@ -121,8 +121,10 @@ StoragePlan PlanInForce(const TableInfo& table, const std::optional<StoragePlan>
   }
   if (TimePartition(plan) == nullptr) plan.partition.emplace();
   PartitionPlan& partition = *plan.partition;
-  if (!EqualsIgnoringCase(partition.field.value_or(""), actual->field))
+  if (!EqualsIgnoringCase(partition.field.value_or(""), actual->field)) {
     partition.field = actual->field;
+    partition.retention.reset();  // It was never meant for this column.
+  }
   if (actual->grain && SelectedGrain(partition) != actual->grain) {
     if (partition.retention) partition.retention->unit = RetentionUnit(partition);
     partition.granularity = partition.selected_granularity = actual->grain;

@@ -92,8 +92,8 @@ class Retainer {
     plan_ = given_plan_ ? given_plan_ : ESKER_TRY(StoredPlan(info()));
     retention_ = ESKER_TRY(RetentionOf(info(), plan_, now_ms_));
     state_ = ESKER_TRY(ReadArchiveState(info()));
-    const bool under_way = state_.step == Step::kPending || state_.step == Step::kWithdrawn;
-    if (options_.archive_to && !archives() && !under_way) {
+    has_archived_ |= archives() || state_.step != Step::kIdle;
+    if (options_.archive_to && !has_archived_) {
       return Fail(ErrorKind::kUsage,
                   "--archive-to needs a plan whose retention has `action: archive`");
     }
@@ -112,6 +112,7 @@ class Retainer {
       done_ = true;
       return {};
     }
+    if (ESKER_TRY(HasBatchOfOriginal())) return Publish({}, Decided(Step::kIdle));
     if (state_.step == Step::kPending) return Advance(expired);
     if (state_.step == Step::kWithdrawn) return FinishWithdrawal();
     if (state_.step == Step::kDropped) ESKER_TRY(ConfirmCopy());
@@ -167,11 +168,37 @@ class Retainer {
     return FindTable(context_, ESKER_TRY(RecordedArchive()));
   }
 
+  /// The same, or else where the user says that it now is.
+  [[nodiscard]] Result<TablePtr> FindArchiveAnywhere() const {
+    TablePtr recorded = ESKER_TRY(FindRecordedArchive());
+    if (recorded || !options_.archive_to) return recorded;
+    return FindTable(context_, *options_.archive_to);
+  }
+
+  [[nodiscard]] std::unexpected<Error> ArchiveHasGone() const {
+    return Fail(ErrorKind::kNotFound,
+                "the archive {} of {} has gone; say with --archive-to where it is now, or where to "
+                "begin a new one",
+                RecordedArchive().value_or(state_.to), info().name);
+  }
+
+  /// A copy of a table shares the original's archive, whose batches are not its to decide.
+  [[nodiscard]] Result<bool> HasBatchOfOriginal() const {
+    if (state_.step == Step::kIdle || state_.to.empty() || state_.from == info().location) {
+      return false;
+    }
+    return ESKER_TRY(FindTable(context_, state_.from)) != nullptr;
+  }
+
   /// Begins a batch.
   Result<void> Claim(std::span<const DataFile> expired) {
     if (drained_ || (expired.empty() && !options_.archive_to)) {
       done_ = true;
       return {};
+    }
+    // Perhaps its disk is only not mounted.
+    if (!options_.archive_to && !state_.from.empty() && !ESKER_TRY(FindRecordedArchive())) {
+      return ArchiveHasGone();
     }
     const TablePtr archive = ESKER_TRY(Archive::OpenOrCreate(context_, report_.archive, table()));
     ArchiveState next{.to = archive->info().name, .from = info().location};
@@ -198,8 +225,7 @@ class Retainer {
     const TablePtr holder = ESKER_TRY(FindRecordedArchive());
     if (!holder || !archives() || Digest(info(), files) != state_.digest ||
         (options_.archive_to && !ESKER_TRY(IsWanted(*holder)))) {
-      ESKER_TRY(Publish({}, Decided(Step::kWithdrawn)));
-      return {};
+      return Publish({}, Decided(Step::kWithdrawn));
     }
     const Archive archive(context_, holder);
     if (!archive.HasCopy(state_.batch)) {
@@ -229,24 +255,17 @@ class Retainer {
   }
 
   [[nodiscard]] Result<void> ConfirmCopy() const {
-    const TablePtr holder = ESKER_TRY(FindRecordedArchive());
+    const TablePtr holder = ESKER_TRY(FindArchiveAnywhere());
     if (!holder) return {};
     const Archive archive(context_, holder);
     return archive.HasCopy(state_.batch) ? archive.Confirm(state_.batch) : Result<void>();
   }
 
   Result<void> FinishWithdrawal() {
-    TablePtr holder = ESKER_TRY(FindRecordedArchive());
-    if (!holder && !options_.archive_to) {
-      return Fail(
-          ErrorKind::kNotFound,
-          "the archive {} has gone, and may hold a copy of rows that {} still has; say with "
-          "--archive-to where it is now, or where to begin a new one",
-          ESKER_TRY(RecordedArchive()), info().name);
-    }
-    if (!holder) holder = ESKER_TRY(FindTable(context_, *options_.archive_to));
+    const TablePtr holder = ESKER_TRY(FindArchiveAnywhere());
+    if (!holder && !options_.archive_to) return ArchiveHasGone();
     if (holder) ESKER_TRY(Archive(context_, holder).Withdraw(state_.batch));
-    ESKER_TRY(Publish({}, ArchiveState{.to = state_.to, .from = state_.from}));
+    ESKER_TRY(Publish({}, Decided(Step::kIdle)));
     Count("retain_batches_withdrawn", 1);
     return Fail(ErrorKind::kConflict, "the expired rows of {} change while they are archived",
                 info().name);
@@ -306,6 +325,7 @@ class Retainer {
   RetainReport report_;
   std::optional<StoragePlan> given_plan_;  ///< While it is not stored.
   int setbacks_ = 0;
+  bool has_archived_ = false;
   bool drained_ = false;
   bool done_ = false;
 

@@ -113,6 +113,14 @@ class Resolver {
     std::vector<std::string> notes;
     ESKER_TRY(SelectGrain(plan_, notes));
     for (const std::string& note : notes) context_.Warn(note);
+    const auto retains = [](const StoragePlan& plan) {
+      return TimePartition(plan) != nullptr && plan.partition->retention;
+    };
+    if (given() && stored_ && retains(*stored_) && !retains(PlanInForce(info_, stored_)) &&
+        !retains(plan_)) {
+      context_.Warn(std::format("{} is no longer partitioned by '{}', so its retention ends",
+                                info_.name, *stored_->partition->field));
+    }
     return {};
   }
 

@@ -149,6 +149,19 @@ def test_racing_writers_lose_and_double_nothing(lake):
 
 
 @in_catalogs
+def test_racing_retains_archive_each_row_once(lake):
+    plan = lake.folder / "plan.yaml"
+    plan.write_text("partition: {field: at, retention: {keep: 1, action: archive}}")
+    lake.export(events(0, 30), "--plan", plan)
+    lake.run("retain", lake.name(), "--now", "2026-03-03")
+    with ThreadPoolExecutor(3) as retains:
+        reports = retains.map(lambda _: lake.run("maintain", lake.namespace), range(3))
+        assert sum(report["partitions_removed"] for report in reports) == 2
+    lake.assert_holds(events(0, 30), "t_archive")
+    assert lake.load().scan().to_arrow().num_rows == 0
+
+
+@in_catalogs
 def test_a_table_of_pyiceberg_is_maintained_beside_it(lake):
     lake.peer.create_namespace(lake.namespace)
     table = lake.peer.create_table(lake.name(), SCHEMA)

@@ -319,6 +319,23 @@ def test_replace_where_swaps_whole_days(export, table, fmt):
     assert_same_rows(read_table(table).select(kept.column_names), expected)
 
 
+@each_format
+@pytest.mark.parametrize(("other_day", "status"), [(0, 0), (1, 1)])
+def test_replace_where_conflicts_with_a_write_to_its_days(
+    esker, export, table, fmt, other_day, status
+):
+    export(events(10, (1,)), "--format", fmt, "--time", "time")
+    command = [esker.program, "export", "-", "--to", table, "--json"]
+    command += ["--replace-where", "time >= '2026-04-02'"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as replacing:
+        # More than a pipe holds, so it has opened the table and is reading.
+        replacing.stdin.write(b"time,id\n" + b"2026-04-02T00:00:00Z,-1\n" * 9000)
+        export(events(5, (other_day,), seed=1))
+        output, _ = replacing.communicate()
+    assert (replacing.returncode, b'"conflict"' in output) == (status, status == 1)
+    assert read_table(table).num_rows == (15 if status else 9005)
+
+
 def test_a_table_converts_to_the_other_format(esker, shared, table):
     source = shared / "tables" / "delta" / "dv-partitioned-with-checkpoint"
     esker("export", source, "--to", table)

@@ -21,6 +21,7 @@ from engines import (
     open_pyiceberg,
     read_table,
 )
+from remote_tables import data_keys, events, saved
 
 DAY = 86_400
 NOON = datetime(2026, 4, 1, 12, tzinfo=UTC)
@@ -40,7 +41,9 @@ def backdate(folder, days):
         moment = path.stat().st_mtime - days * DAY
         if path.suffix == ".json":
             shift = days * DAY * 1000
-            path.write_text(TIMES.sub(lambda m, by=shift: f"{m[1]}{int(m[2]) - by}", path.read_text()))
+            path.write_text(
+                TIMES.sub(lambda m, by=shift: f"{m[1]}{int(m[2]) - by}", path.read_text())
+            )
         os.utime(path, (moment, moment))
     for checksum in Path(folder).rglob(".*.json.crc"):
         checksum.unlink()
@@ -198,7 +201,9 @@ def test_delta_keeps_what_is_added_again_or_a_live_vector(esker, spark, tmp_path
     write_deltalake(table, pa.table({"id": [200]}), mode="overwrite")
     (dead,) = data_files(table)
     DeltaTable(table).restore(0)
-    spark.sql(f"alter table delta.`{table}` set tblproperties ('delta.enableDeletionVectors' = true)")
+    spark.sql(
+        f"alter table delta.`{table}` set tblproperties ('delta.enableDeletionVectors' = true)"
+    )
     spark.sql(f"delete from delta.`{table}` where id = 2")
     backdate(table, 20)
 
@@ -229,6 +234,36 @@ def test_delta_paths_in_another_spelling_are_the_same_files(esker, append, tmp_p
     assert esker("scan", table)["rows"] == 1
 
 
+def test_s3a_is_the_same_as_s3(esker, s3, tmp_path, format):
+    bucket = s3.new_bucket()
+    table = f"s3://{bucket}/t"
+    export = ("export", saved(events(0, 1), tmp_path), "--to", table, "--format", format)
+    esker(*export, env=s3.env())
+    (key,) = (key for key in s3.keys(bucket) if key.endswith(".json"))
+    text = s3.client.get_object(Bucket=bucket, Key=key)["Body"].read().decode()
+    text = text.replace('"path":"', f'"path":"{table}/').replace("s3://", "s3a://")
+    assert "s3a://" in text
+    s3.client.put_object(Bucket=bucket, Key=key, Body=text.encode())
+    esker(*export, env=s3.env())
+    live = data_keys(s3, bucket)
+    s3.client.put_object(Bucket=bucket, Key=f"{live[0]}.orphan.parquet", Body=b"litter")
+    assert esker("vacuum", table, *EVERYTHING, env=s3.env())["orphans_removed"] == 1
+    assert data_keys(s3, bucket) == live and len(live) == 2
+
+
+def test_gc_can_be_turned_off(esker, table):
+    esker("optimize", table, "--full")
+    plant_orphan(table)
+    if is_delta(table):
+        DeltaTable(table).alter.set_table_properties({"gc.enabled": "false"}, False)
+    else:
+        edit_metadata(table, properties={"gc.enabled": "false"})
+    before = files_in(table)
+    assert "gc.enabled" in esker("vacuum", table, *EVERYTHING)["notes"][0]
+    assert esker("maintain", table)["files_deleted"] == 0
+    assert files_in(table) == before
+
+
 def test_a_file_that_is_named_through_a_link_stays(esker, append, tmp_path):
     table = append(tmp_path / "t", [1])
     (tmp_path / "link").symlink_to(table / "data")
@@ -250,8 +285,8 @@ def test_a_spelling_that_cannot_be_resolved_stops_the_run(esker, table):
 @pytest.mark.parametrize("other_format", FORMATS)
 def test_tables_beside_and_inside_are_untouched(esker, append, table, other_format):
     others = [table.with_name("events_old"), table / "inner", table / "data" / "inner"]
-    before = [files_in(append(other, [9], other_format)) for other in others]
     orphan = plant_orphan(table)
+    before = [files_in(append(other, [9], other_format)) for other in others]
     esker("vacuum", table, *EVERYTHING)
     assert [files_in(other) for other in others] == before
     assert not orphan.exists()

@@ -14,6 +14,8 @@
 namespace esker::iceberg {
 namespace {
 
+constexpr size_t kMostIdleStores = 32;
+
 Grants GrantsIn(const Json& answer) {
   Grants grants = {{"", PropertiesIn(Member(answer, "config"))}};
   for (const Json& credential : Member(answer, "storage-credentials")) {
@@ -191,6 +193,10 @@ class RestCatalog final : public Catalog {
     Grants grants = GrantsIn(answer);
     if (!ConcernS3(grants) && !ConcernS3({{"", session_->properties()}})) return nullptr;
     const std::scoped_lock lock(mutex_);
+    // A process that outlives many tables must not keep a client for each.
+    if (ways_.size() >= kMostIdleStores && !ways_.contains(DottedName(table))) {
+      std::erase_if(ways_, [](const auto& known) { return known.second.store.use_count() <= 1; });
+    }
     Way& way = ways_[DottedName(table)];
     if (!way.store) {
       StoreOptions options = store_options_;
