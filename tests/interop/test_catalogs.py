@@ -194,12 +194,13 @@ def test_a_table_is_never_changed_around_its_catalog(esker, lake):
 @in_catalogs
 def test_maintain_takes_a_whole_namespace(lake):
     names = ["a", "b", "c"]
-    for name, first in itertools.product(names, (0, 10)):
+    # A day that was just appended to is merged only once it has four runs.
+    for name, first in itertools.product(names, (0, 10, 20, 30)):
         lake.export(events(first, 10, days=1), *BY_DAY, table=name)
-    lake.run("maintain", lake.namespace, "--once")
+    lake.run("maintain", lake.namespace)
     for name in names:
         assert len(list(lake.load(name).scan().plan_files())) == 1
-    lake.run("maintain", "absent", "--once", fails="not_found")
+    lake.run("maintain", "absent", fails="not_found")
 
 
 @pytest.mark.parametrize("lake", ["sqlite", "postgres"], indirect=True)
