@@ -8,6 +8,7 @@
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "base/whole_number.h"
 #include "store/path.h"
 
 namespace esker::delta {
@@ -19,7 +20,9 @@ using Object = simdjson::dom::object;
 /// Reads the lines of one file. It throws at a field of the wrong type.
 class LineReader {
  public:
-  explicit LineReader(Actions& out) : out_(out) {}
+  explicit LineReader(Actions& out) : out_(out) {
+    if (parser_.allocate(0, kMaxNesting) != simdjson::SUCCESS) throw std::bad_alloc();
+  }
 
   /// `line` is followed by at least simdjson's padding.
   void Read(std::string_view line) {
@@ -157,9 +160,9 @@ bool Actions::Take(std::string_view kind, Json action) {
   } else if (kind == "metaData") {
     metadata = std::move(action);
   } else if (kind == "txn") {
-    Transaction transaction{.version = action.at("version").get<int64_t>()};
+    Transaction transaction{.version = WholeNumber<int64_t>(action.at("version"))};
     if (const Json& updated = Member(action, "lastUpdated"); !updated.is_null()) {
-      transaction.updated_ms = updated.get<int64_t>();
+      transaction.updated_ms = WholeNumber<int64_t>(updated);
     }
     transactions.emplace_back(action.at("appId").get<std::string>(), transaction);
   } else if (kind == "domainMetadata") {
@@ -222,6 +225,11 @@ Result<std::shared_ptr<Actions>> ParseActions(std::string text, const std::strin
       if (!Trim(line).empty()) reader.Read(line);
     }
   } catch (const std::exception& thrown) {
+    const auto* refusal = dynamic_cast<const simdjson::simdjson_error*>(&thrown);
+    if (refusal != nullptr && refusal->error() == simdjson::DEPTH_ERROR) {
+      return Fail(ErrorKind::kLimitExceeded, "{}, line {}: it nests deeper than {} levels", path,
+                  number, kMaxNesting);
+    }
     return Fail(ErrorKind::kCorrupt, "{} is damaged at line {}: {}", path, number, thrown.what());
   }
   if (reader.missing_actions() > 0) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/whole_number.h"
 #include "delta/checkpoint.h"
 #include "delta/commit_entry.h"
 #include "delta/data_files.h"
@@ -164,9 +165,9 @@ void AppendJson(arrow::ArrayBuilder* builder, const arrow::DataType& type, const
     case arrow::Type::BOOL:
       return Check(As<arrow::BooleanBuilder>(builder).Append(value.get<bool>()));
     case arrow::Type::INT32:
-      return Check(As<arrow::Int32Builder>(builder).Append(value.get<int32_t>()));
+      return Check(As<arrow::Int32Builder>(builder).Append(WholeNumber<int32_t>(value)));
     case arrow::Type::INT64:
-      return Check(As<arrow::Int64Builder>(builder).Append(value.get<int64_t>()));
+      return Check(As<arrow::Int64Builder>(builder).Append(WholeNumber<int64_t>(value)));
     default:
       return Check(As<arrow::StringBuilder>(builder).Append(
           value.is_string() ? value.get<std::string>() : value.dump()));

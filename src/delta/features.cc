@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/whole_number.h"
 
 namespace esker::delta {
 namespace {
@@ -88,8 +89,8 @@ bool Protocol::HasOrPreviews(std::string_view feature) const {
 
 Protocol ReadProtocol(const Json& action) {
   Protocol protocol;
-  protocol.reader = action.at("minReaderVersion").get<int>();
-  protocol.writer = action.at("minWriterVersion").get<int>();
+  protocol.reader = WholeNumber<int>(action.at("minReaderVersion"));
+  protocol.writer = WholeNumber<int>(action.at("minWriterVersion"));
   if (protocol.reader == 2) protocol.reader_features.emplace("columnMapping");
   for (const Json& name : Member(action, "readerFeatures")) {
     protocol.reader_features.insert(name.get<std::string>());

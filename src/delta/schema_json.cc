@@ -6,6 +6,7 @@
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "base/whole_number.h"
 #include "delta/actions.h"
 
 namespace esker::delta {
@@ -115,7 +116,7 @@ class SchemaReader {
       const Json& metadata = Member(entry, "metadata");
       metadata_.push_back(&metadata);
       if (mapping_ != ColumnMapping::kNone) {
-        field.id = metadata.at(kIdKey).get<int>();
+        field.id = WholeNumber<int>(metadata.at(kIdKey));
         field.physical_name = metadata.at(kPhysicalNameKey).get<std::string>();
       }
       ESKER_TRY(At(field.name, ReadType(entry.at("type"), field, depth)));
@@ -131,7 +132,7 @@ class SchemaReader {
     if (field.type.id != TypeId::kList && field.type.id != TypeId::kMap) return;
     for (Field& part : field.children) {
       const std::string part_path = path + "." + part.name;
-      if (const Json& id = Member(ids, part_path); id.is_number()) part.id = id.get<int>();
+      if (const Json& id = Member(ids, part_path); id.is_number()) part.id = WholeNumber<int>(id);
       TakeNestedIds(part, part_path, ids);
     }
   }

@@ -4,6 +4,7 @@
 
 #include "base/limits.h"
 #include "base/random.h"
+#include "base/whole_number.h"
 #include "iceberg/metadata_file.h"
 
 namespace esker::iceberg::avro {
@@ -29,7 +30,8 @@ class SchemaParser {
     if (kind == "record") return Define(json, ESKER_TRY(Compose(Kind::kRecord, json.at("fields"))));
     if (kind == "enum") return Define(json, std::make_shared<Type>(Kind::kEnum));
     if (kind == "fixed") {
-      return Define(json, std::make_shared<Type>(Kind::kFixed, json.at("size").get<int64_t>()));
+      return Define(json,
+                    std::make_shared<Type>(Kind::kFixed, WholeNumber<int64_t>(json.at("size"))));
     }
     return Parse(kind);
   }
@@ -70,7 +72,9 @@ class SchemaParser {
     auto type = std::make_shared<Type>(kind);
     for (const Json& part : parts) {
       Slot slot = Unwrap(ESKER_TRY(Parse(kind == Kind::kRecord ? part.at("type") : part)));
-      if (kind == Kind::kRecord) slot.id = part.value("field-id", -1);
+      if (kind == Kind::kRecord && part.contains("field-id")) {
+        slot.id = WholeNumber<int>(part["field-id"]);
+      }
       type->nodes += slot.type->nodes;
       type->depth = std::max(type->depth, slot.type->depth + 1);
       if (type->nodes > kMaxSchemaNodes || type->depth > kMaxNesting) {

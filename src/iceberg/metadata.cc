@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "base/text.h"
+#include "base/whole_number.h"
 #include "iceberg/metadata_file.h"
 #include "iceberg/schema_json.h"
 
@@ -47,7 +48,7 @@ Snapshot ReadSnapshot(const Json& json) {
 }
 
 Result<void> CheckSupported(const Json& json) {
-  const int64_t version = json.at("format-version");
+  const auto version = WholeNumber<int64_t>(json.at("format-version"));
   if (version < 1 || version > 3) {
     return Fail(ErrorKind::kUnsupported, "Iceberg format version {} is not supported", version);
   }

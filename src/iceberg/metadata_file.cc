@@ -6,6 +6,7 @@
 #include "base/limits.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/whole_number.h"
 #include "iceberg/compression.h"
 #include "store/path.h"
 
@@ -29,6 +30,27 @@ bool NestsTooDeeply(std::string_view text) {
     }
   }
   return false;
+}
+
+/// Every id, counter and time is whole and leaves room to be added to, so no later use need check.
+void CheckNumbers(const Json& value, std::string_view key) {
+  if (key == "properties" || key == "summary" || key.ends_with("-default")) return;
+  if (value.is_object()) {
+    for (const auto& [name, member] : value.get_ref<const Json::object_t&>()) {
+      CheckNumbers(member, name);
+    }
+  } else if (value.is_array()) {
+    for (const Json& item : value) CheckNumbers(item, key);
+  } else if (value.is_number()) {
+    if (key.ends_with("snapshot-id") || key.ends_with("-age-ms") || key.ends_with("-to-keep")) {
+      WholeNumber<int64_t>(value);
+    } else if (key.ends_with("-ms") || key.ends_with("sequence-number") || key.contains("row")) {
+      WholeNumber<int64_t>(value, INT64_MAX / 4);
+    } else if (key == "id" || key.ends_with("-id") || key.ends_with("-ids") ||
+               key == "format-version") {
+      WholeNumber<int>(value, INT32_MAX - 1);
+    }
+  }
 }
 
 void SetIfAbsent(Json& object, std::string_view key, Json value) {
@@ -90,6 +112,7 @@ int NextId(const Json& list, std::string_view id_key, int first) {
 }
 
 void CompleteMetadata(Json& metadata) {
+  CheckNumbers(metadata, "");
   if (Member(metadata, "schemas").is_null()) {
     Json schema = metadata.at("schema");
     SetIfAbsent(schema, "schema-id", 0);

@@ -28,7 +28,7 @@ const Json* FindById(const Json& list, std::string_view id_key, int64_t id);
 int NextId(const Json& list, std::string_view id_key, int first = 0);
 
 /// Fills in what version 1 may leave out: the lists of schemas, specs and sort orders, their ids,
-/// and the branch `main`.
+/// and the branch `main`. Throws at a number that does not fit its field.
 void CompleteMetadata(Json& metadata);
 
 /// A table property, with `fallback` for one that is unset or cannot be understood.

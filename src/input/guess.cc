@@ -31,6 +31,26 @@ const Field* Named(const std::vector<Field>& fields, std::string_view name) {
 bool IsNumber(TypeId id) { return id >= TypeId::kByte && id <= TypeId::kDecimal; }
 bool IsDateOrTimestamp(TypeId id) { return id == TypeId::kDate || IsTimestamp(id); }
 
+bool IsNumeral(std::string_view text) {
+  NumberBuffer buffer;
+  return ScanNumber(text, DecimalMark::kPoint, buffer) ||
+         ScanNumber(text, DecimalMark::kComma, buffer);
+}
+
+/// Without what a spreadsheet puts around a number, as in $5, (5), 5- and 5%.
+std::string_view Undecorated(std::string_view text) {
+  for (const std::string_view mark : {"(", ")", "-", "%", "$", "€", "£", "¥"}) {
+    text = Trim(text);
+    if (text.starts_with(mark)) text.remove_prefix(mark.size());
+    if (text.ends_with(mark)) text.remove_suffix(mark.size());
+  }
+  return text;
+}
+
+bool StartsWithWideDigit(std::string_view text) {
+  return text >= "０" && text.substr(0, 3) <= "９";
+}
+
 }  // namespace
 
 Guess& Guess::Add(const std::string& key, std::string_view name, Place place) {
@@ -120,6 +140,7 @@ void Guess::Observe(Cell cell, Place place, bool semicolons) {
     seen_ |= kNotWanted;
   }
   if (!MustBeTime()) ObserveNumber(cell, place);
+  if (cell.kind != Cell::Kind::kString) ObserveLikeness(cell, place);
   if (date_orders_ != 0) ObserveTime(cell, place);
   if (wanted_ != nullptr && !MayBeWanted()) misfit_.Offer(cell.text, place);
 }
@@ -162,6 +183,15 @@ void Guess::ObserveNumber(Cell cell, Place place) {
   // A declared column stays numeric; reading it names the value that is not.
   if (declared_ && std::ranges::none_of(own, &Numbers::viable)) return;
   for (size_t style = 0; style < own.size(); ++style) numbers_[style].Merge(own[style]);
+}
+
+void Guess::ObserveLikeness(Cell cell, Place place) {
+  if (std::ranges::any_of(numbers_, &Numbers::viable) || IsNumeral(cell.text)) {
+    ++amounts_ahead_;
+    return;
+  }
+  amounts_ahead_ += IsNumeral(Undecorated(cell.text)) || StartsWithWideDigit(cell.text) ? 1 : -1;
+  non_number_.Offer(cell.text, place);
 }
 
 void Guess::ObserveTime(Cell cell, Place place) {
@@ -230,13 +260,14 @@ void Guess::Merge(Guess& other) {
     name_ = other.name_;
   }
   seen_ |= other.seen_;
+  amounts_ahead_ += other.amounts_ahead_;
   date_orders_ &= other.date_orders_;
   epoch_units_ &= other.epoch_units_;
   for (size_t style = 0; style < numbers_.size(); ++style) {
     numbers_[style].Merge(other.numbers_[style]);
   }
   for (const auto example : {&Guess::marked_number_, &Guess::ordered_date_, &Guess::local_time_,
-                             &Guess::epoch_, &Guess::misfit_}) {
+                             &Guess::epoch_, &Guess::misfit_, &Guess::non_number_}) {
     (this->*example).Offer((other.*example).text, (other.*example).place);
   }
   const auto merge = [](std::unique_ptr<Guess>& own, std::unique_ptr<Guess>& theirs) {
@@ -348,9 +379,15 @@ Result<void> Guess::SettleScalar(Reading& reading, Settling& settling) const {
   if (!Has(kNotBoolean) && !declared_) {
     reading.type = {TypeId::kBoolean};
   } else if (!ESKER_TRY(SettleNumber(reading, settling)) &&
-             !ESKER_TRY(SettleTime(reading, settling)) && Has(kLiteral)) {
-    settling.notes.push_back(
-        std::format("no other type holds all the values of column '{}', so it is text", path_));
+             !ESKER_TRY(SettleTime(reading, settling))) {
+    if (Has(kLiteral)) {
+      settling.notes.push_back(
+          std::format("no other type holds all the values of column '{}', so it is text", path_));
+    } else if (amounts_ahead_ > 0 && non_number_.place) {
+      settling.notes.push_back(
+          std::format("{}: {} is not a plain number, so column '{}' is kept as text",
+                      settling.describe(*non_number_.place), Quoted(non_number_.text), path_));
+    }
   }
   return {};
 }
@@ -428,7 +465,8 @@ Result<bool> Guess::SettleTime(Reading& reading, Settling& settling) const {
   if (Has(kEpoch) && !hints.epoch_unit) {
     if (epoch_units_ == 0) {
       return Doubt(epoch_,
-                   "leaves the unit of its times in doubt; give --epoch-unit s, ms, us or ns",
+                   "leaves the unit of its times in doubt; give --epoch-unit s, ms, us or ns, or "
+                   "have a spreadsheet's day numbers saved as dates",
                    settling);
     }
     reading.epoch_unit = static_cast<EpochUnit>(std::countr_zero(epoch_units_));

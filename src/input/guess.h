@@ -96,6 +96,7 @@ class Guess {
   [[nodiscard]] bool FitsWanted(const Number& number) const;
   [[nodiscard]] bool MayBeWanted() const;
   void ObserveNumber(Cell cell, Place place);
+  void ObserveLikeness(Cell cell, Place place);
   void ObserveTime(Cell cell, Place place);
 
   Result<void> SettleNested(Reading& reading, Settling& settling) const;
@@ -121,6 +122,8 @@ class Guess {
   std::array<Numbers, 3> numbers_;  ///< Plain, then by DecimalMark.
   uint32_t date_orders_ = 0b111;    ///< Those still possible, by DateOrder.
   uint32_t epoch_units_ = 0b1111;   ///< Likewise.
+  int64_t amounts_ahead_ = 0;       ///< Values that a person would call numbers, less the others.
+  Example non_number_;
   Example marked_number_;
   Example ordered_date_;  ///< One that the orders read differently.
   Example local_time_;

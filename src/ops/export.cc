@@ -27,7 +27,8 @@ bool StoresNanoseconds(const Table& table) {
     });
     return found;
   }
-  return table.ProposeSchema({{{.name = "t", .type = {TypeId::kTimestampNs}}}}).has_value();
+  const auto stored = table.ProposeSchema({{{.name = "t", .type = {TypeId::kTimestampNs}}}});
+  return stored && stored->fields[0].type.id == TypeId::kTimestampNs;
 }
 
 Result<InputOptions> InputOptionsFor(const Table& table, const ExportOptions& options) {

@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "base/limits.h"
+#include "base/text.h"
 
 namespace esker {
 namespace {
@@ -135,9 +136,30 @@ std::string WithoutSurrogates(std::string_view json) {
   return out;
 }
 
+/// The library's words say little, and its line may be the one after the fault.
+std::string DescribeSyntaxError(std::string_view yaml, const YAML::Exception& thrown) {
+  const std::vector<std::string_view> lines = SplitText(yaml, '\n');
+  const size_t at = std::min<size_t>(thrown.mark.line, lines.size() - 1);
+  for (size_t i = at > 0 ? at - 1 : 0; i <= at; ++i) {
+    const std::string_view line = lines[i];
+    std::string_view cause;
+    if (line.substr(0, line.find_first_not_of(" \t")).contains('\t')) {
+      cause = "it is indented with a tab; YAML needs spaces";
+    } else if (line.contains("\u00a0")) {
+      cause = "it has a no-break space; YAML needs plain ones";
+    } else if (line.starts_with("```")) {
+      cause = "a Markdown fence is no part of a plan";
+    }
+    if (!cause.empty()) return std::format("line {}: {}", i + 1, cause);
+  }
+  return std::format("line {}: this is not valid YAML ({})", at + 1, thrown.msg);
+}
+
 Result<DocumentNode> Parse(std::string_view text) {
-  std::istringstream stream(nlohmann::json::accept(text) ? WithoutSurrogates(text)
-                                                         : std::string(text));
+  std::string yaml = nlohmann::json::accept(text) ? WithoutSurrogates(text) : std::string(text);
+  // YAML lets a return alone end a line; the library does not.
+  if (!yaml.contains('\n')) std::ranges::replace(yaml, '\r', '\n');
+  std::istringstream stream(yaml);
   try {
     YAML::Parser parser(stream);
     TreeBuilder builder;
@@ -150,7 +172,7 @@ Result<DocumentNode> Parse(std::string_view text) {
     }
     return root;
   } catch (const YAML::Exception& thrown) {
-    return Fail(ErrorKind::kInvalidPlan, "line {}: {}", thrown.mark.line + 1, thrown.msg);
+    return Fail(ErrorKind::kInvalidPlan, "{}", DescribeSyntaxError(yaml, thrown));
   } catch (const Error& thrown) {
     return std::unexpected(thrown);
   }

@@ -314,7 +314,9 @@ Result<StoragePlan> ReadStored(std::string_view text) {
 
 Result<StoragePlan> ParsePlan(std::string_view text) {
   const Node root = ESKER_TRY(ParseDocument(text));
-  if (root.kind == Kind::kNull) return StoragePlan{};
+  if (root.kind == Kind::kNull) {
+    return Fail(ErrorKind::kInvalidPlan, "the plan is empty; one that asks for nothing is {{}}");
+  }
   return ReadPlan({root, ""});
 }
 

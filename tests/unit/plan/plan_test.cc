@@ -53,7 +53,7 @@ TEST(PlanText, RoundTripsAndLeavesAbsentOptionsAbsent) {
   EXPECT_EQ(PlanToYaml(Plan(kSales)), kSales);
   EXPECT_EQ(Plan(PlanToJson(Plan(kSales))), Plan(kSales));
   EXPECT_EQ(PlanToYaml(Plan("partition: {field: t}")), "partition:\n  field: t\n");
-  for (const auto* text : {"", "{}", "partition: {}", "lookup: []", "columns: []",
+  for (const auto* text : {"{}", "partition: {}", "lookup: []", "columns: []",
                            "partition: {retention: none, window: {}}", "index: none"}) {
     EXPECT_EQ(Plan(PlanToYaml(Plan(text))), Plan(text)) << text;
     EXPECT_EQ(Plan(PlanToJson(Plan(text))), Plan(text)) << text;
