@@ -3,6 +3,7 @@ project(Esker VERSION 0.1.0 LANGUAGES C CXX)
 
 option(ESKER_PYTHON "Build the Python module" ON)
 option(ESKER_TESTS "Build the unit tests" OFF)
+option(ESKER_FUZZERS "Build only the fuzzers, which need Clang" OFF)
 option(ESKER_WARNINGS_AS_ERRORS "Fail the build on a warning in src/" OFF)
 
 set(CMAKE_CXX_STANDARD 23)
@@ -21,6 +22,11 @@ find_package(nlohmann_json REQUIRED)
 
 include(cmake/Layers.cmake)
 
+if(ESKER_FUZZERS)
+  add_subdirectory(tests/fuzz)
+  return()
+endif()
+
 # Bottom up: a layer links only to those before it.
 foreach(layer base telemetry plan sql store table engine input iceberg delta ops api cli)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
@@ -37,4 +43,10 @@ include(cmake/Install.cmake)
 if(ESKER_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)
+  add_subdirectory(tests/simulation)
+
+  # Never built: it gives clang-tidy the commands for these files.
+  file(GLOB fuzzers CONFIGURE_DEPENDS tests/fuzz/*.cc)
+  add_library(esker_linted_fuzzers OBJECT EXCLUDE_FROM_ALL ${fuzzers})
+  target_link_libraries(esker_linted_fuzzers PRIVATE esker_simulation)
 endif()

@@ -13,6 +13,9 @@ TEST_TOOLS := $(ESKER_ENV)/.test-tools
 BENCH_TOOLS := $(ESKER_ENV)/.bench-tools
 PACKAGING := $(ESKER_ENV)/packaging
 PEERS := $(ESKER_ENV)/peers
+CLANG_PREFIX ?= $(ESKER_ENV)/clang
+export CLANG_PREFIX
+FUZZ_TOOLS := $(CLANG_PREFIX)/.fuzz-tools
 CXX_FILES = $(shell find include src python tests -name '*.cc' -o -name '*.h')
 
 # The packages that an environment file lists. Passed by name, since every installer takes that.
@@ -40,6 +43,36 @@ test: unit-test
 # Installs by pip, CMake and conda. It is quick only with the compiler cache that unit-test fills.
 install-test: unit-test $(PACKAGING)/bin/rattler-build
 	PATH="$$PATH:$(PACKAGING)/bin" pytest tests/install $(PYTEST_FLAGS)
+
+HISTORIES ?= 10000
+FIRST_SEED ?= 1
+KILLS ?= 500
+SMALL_DISK := $(CURDIR)/build/small-disk
+
+.PHONY: soak fuzz sanitize
+
+soak: $(TEST_TOOLS)
+	cmake --preset test >/dev/null
+	cmake --build --preset test --target esker simulate
+	build/bin/simulate run iceberg $(FIRST_SEED) $(HISTORIES)
+	build/bin/simulate run delta $(FIRST_SEED) $(HISTORIES)
+	ESKER_KILLS=$(KILLS) pytest --capture=no tests/interop/test_crashes.py -k kill
+	mkdir -p "$(SMALL_DISK)"
+	ESKER_SMALL_DISK="$(SMALL_DISK)" unshare --map-root-user --mount sh -c \
+	  'mount -t tmpfs -o size=2m none "$$ESKER_SMALL_DISK" && pytest tests/interop/test_crashes.py -k full'
+
+fuzz: build $(FUZZ_TOOLS)
+	cmake --preset fuzz >/dev/null
+	cmake --build --preset fuzz
+	python tests/fuzz/fuzz.py $(FUZZ_FLAGS)
+
+# address, undefined or thread
+SANITIZER ?= address
+
+sanitize: $(TEST_TOOLS)
+	cmake --preset $(SANITIZER) >/dev/null
+	cmake --build --preset $(SANITIZER)
+	ctest --test-dir build/$(SANITIZER) --output-on-failure --parallel $$(nproc)
 
 lint: $(TEST_TOOLS)
 	clang-format --dry-run --Werror $(CXX_FILES)
@@ -83,4 +116,9 @@ $(PACKAGING)/bin/rattler-build:
 $(BENCH_TOOLS): $(BUILD_TOOLS) bench/requirements.txt
 	python -m venv "$(PEERS)"
 	"$(PEERS)/bin/pip" install --quiet --upgrade --requirement bench/requirements.txt
+	touch "$@"
+
+$(FUZZ_TOOLS): tests/fuzz/environment.yml | $(BUILD_TOOLS)
+	"$(INSTALLER)" $(if $(wildcard $(CLANG_PREFIX)/conda-meta),install,create) --yes --quiet \
+	  --override-channels --channel conda-forge --prefix "$(CLANG_PREFIX)" $(call packages,$<)
 	touch "$@"

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "job.h"
+#include "ops/context.h"
+#include "rows.h"
+
+namespace esker::simulation {
+
+/// Says which rows must exist. It goes by what each job was asked to do and by the order in which
+/// the store took their commits, never by what a commit holds. Every check fails with kCorrupt.
+class Model {
+ public:
+  struct Version {
+    std::optional<int64_t> id;
+    RowIds rows;
+    std::set<std::string> files;
+    /// When the job that superseded it began, which is no later than its commit says.
+    int64_t superseded_ms = INT64_MAX;
+  };
+
+  /// `observer` has the store with no faults. `archives`: whether retention archives or drops.
+  Model(Context& observer, bool archives) : observer_(observer), archives_(archives) {}
+
+  /// The store has just taken this file from `job`.
+  Result<void> CheckWrite(Job& job, const std::string& path);
+
+  /// The store has just deleted this file for `job`.
+  Result<void> CheckDelete(const Job& job, const std::string& path);
+
+  /// An export has reported success, or a repeat.
+  [[nodiscard]] Result<void> CheckExported(const Job& job, bool already_committed) const;
+
+  /// The rows of a scan must be those of one of the versions from `first` to `last`.
+  [[nodiscard]] Result<void> CheckScan(const Job& job, size_t first, size_t last) const;
+
+  /// Reads every version that no vacuum was entitled to take.
+  Result<void> CheckKeptVersions();
+
+  /// After a retain that ran alone: nothing old is left, and the archive has it all once.
+  [[nodiscard]] Result<void> CheckRetained(bool all_old_rows_go) const;
+
+  /// The versions of kTable, oldest first.
+  [[nodiscard]] const std::vector<Version>& versions() const { return table_.versions; }
+
+  [[nodiscard]] int64_t files_vacuumed() const { return files_vacuumed_; }
+
+ private:
+  struct Ledger {
+    std::vector<Version> versions;
+    int64_t given_up_ms = INT64_MIN;  ///< A version superseded by then may have been vacuumed.
+
+    [[nodiscard]] const RowIds& rows() const;
+  };
+
+  Ledger& LedgerOf(const std::string& path);
+  void NoteVacuum(const Job& job);
+  [[nodiscard]] int64_t CutoffDay() const;
+  [[nodiscard]] bool Remembers(const std::string& batch_id) const;
+
+  Result<void> CheckTableCommit(Job& job, const RowIds& found);
+  [[nodiscard]] Result<void> CheckArchiveCommit(const Job& job, const RowIds& found) const;
+
+  Context& observer_;
+  const bool archives_;
+  VersionReader reader_;
+  Ledger table_;
+  Ledger archive_;
+  RowIds exported_;
+  RowIds retired_;                          ///< Taken from the table by retention.
+  std::map<std::string, int64_t> batches_;  ///< When the job that committed each began.
+  int64_t files_vacuumed_ = 0;
+};
+
+}  // namespace esker::simulation
