@@ -93,6 +93,8 @@ def open_workers(
         )
     tag = f"esker-{uuid.uuid4()}"
     tasks = max_tasks or max(_TASKS_SUBMITTED, 2 * spark.defaultParallelism)
-    job = partial(_run_spark_job, spark, tag, work(int(spark.getConf().get("spark.task.cpus", 1))))
+    job = partial(
+        _run_spark_job, spark, tag, work(int(spark.getConf().get("spark.task.cpus", "1")))
+    )
     with ThreadPoolExecutor(tasks) as submitters:
         yield Workers(submitters, job, partial(spark.cancelJobsWithTag, tag)), tasks
