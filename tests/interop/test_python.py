@@ -176,8 +176,9 @@ def test_errors_carry_their_kind(table, tmp_path):
 
     os.truncate(data_files(table)[1], 20)
     assert kind_of(esker.scan(table).to_arrow).startswith("corrupt: ")
-    with pytest.raises(OSError, match="corrupt: "):
-        pa.table(esker.scan(table))
+    for read in (pa.table, pl.DataFrame, lambda rows: duckdb.sql("from rows").fetchall()):
+        with pytest.raises(Exception, match="corrupt: "):
+            read(esker.scan(table))
     with pytest.raises(esker.Error) as raised:
         esker.optimize(table, full=True)
     assert raised.value.report["partitions_rewritten"] == 2
@@ -200,7 +201,7 @@ def test_other_threads_run_meanwhile(tmp_path):
 
 
 ENDLESS = """
-import sys, itertools, esker, pyarrow as pa
+import contextlib, sys, itertools, esker, pyarrow as pa
 batch = pa.record_batch({"n": range(1000)})
 def batches():
     print("started", flush=True)
@@ -211,6 +212,12 @@ def scan():
     print("started", flush=True)
     while True:
         esker.scan(sys.argv[1]).to_arrow()
+def stream():
+    pa.table(esker.scan(sys.argv[1]))
+    print("started", flush=True)
+    while True:
+        with contextlib.suppress(OSError, pa.ArrowException):
+            pa.table(esker.scan(sys.argv[1]))
 try:
     globals()[sys.argv[2]]()
 except KeyboardInterrupt:
@@ -218,7 +225,7 @@ except KeyboardInterrupt:
 """
 
 
-@pytest.mark.parametrize("job", ["export", "scan"])
+@pytest.mark.parametrize("job", ["export", "scan", "stream"])
 def test_ctrl_c_stops_the_work_and_leaves_the_table_alone(tmp_path, job):
     esker.export(pa.table({"n": [1]}), tmp_path / "t")
     before = snapshot_of(tmp_path / "t")
