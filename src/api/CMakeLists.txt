@@ -7,3 +7,7 @@ target_compile_options(esker_api PRIVATE -Wall -Wextra -Wno-missing-field-initia
 target_link_options(esker_api PRIVATE LINKER:--as-needed LINKER:--exclude-libs,ALL)
 set_target_properties(esker_api PROPERTIES OUTPUT_NAME esker EXPORT_NAME esker
                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+# conda's linker ignores a library's own run path, so tell it where our dependencies are.
+file(REAL_PATH ${Arrow_DIR}/../.. dependencies)
+target_link_options(esker_api INTERFACE LINKER:-rpath-link,${dependencies})
