@@ -18,7 +18,7 @@ namespace nb = nanobind;
   const nb::object raised =
       type(nb::str(kind.data(), kind.size()), message.attr("decode")("utf-8", "replace"));
   PyErr_SetObject(type.ptr(), raised.ptr());
-  throw nb::python_error();
+  nb::raise_python_error();
 }
 
 template <typename T>

@@ -49,7 +49,7 @@ void RaiseLater(std::exception_ptr raised) {
 std::shared_ptr<arrow::RecordBatchReader> ImportStream(nb::handle capsule) {
   auto* stream =
       static_cast<ArrowArrayStream*>(PyCapsule_GetPointer(capsule.ptr(), "arrow_array_stream"));
-  if (stream == nullptr) throw nb::python_error();
+  if (stream == nullptr) nb::raise_python_error();
   return OrRaise([&] {
     const nb::gil_scoped_release released;
     return FromArrow(arrow::ImportRecordBatchReader(stream), ErrorKind::kInvalidInput,

@@ -62,7 +62,7 @@ class Session {
     next_check_ = std::chrono::steady_clock::now() + kCheckInterval;
     const nb::gil_scoped_acquire gil;
     try {
-      if (PyErr_CheckSignals() != 0) throw nb::python_error();
+      if (PyErr_CheckSignals() != 0) nb::raise_python_error();
     } catch (const nb::python_error&) {
       raised_ = std::current_exception();
       stop_.request_stop();
