@@ -16,6 +16,7 @@ dependencies:
   - croaring=4.7
   - icu=78
   - libcurl=8
+  - libdeflate=1
   - libiconv=1
   - libopentelemetry-cpp=1.27
   - libpq=18

@@ -118,7 +118,11 @@ RewriteChoice ChooseRewrites(std::span<const DataFile> files, const RewritePolic
   do {
     std::ranges::stable_sort(runs, {}, &Run::rows);
   } while (policy.growing && MergeOneTier(runs));
-  if (!policy.growing) MergePast(runs, policy);
+  // A merge that fills a file may leave a rest of any size, which could complete a tier next time.
+  const bool fills_a_file = !policy.order && std::ranges::any_of(runs, [&](const Run& run) {
+    return run.rewritten && run.bytes >= policy.file_bytes / 2;
+  });
+  if (!policy.growing || fills_a_file) MergePast(runs, policy);
 
   for (Run& run : runs) {
     std::ranges::sort(run.files);

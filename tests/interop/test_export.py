@@ -109,7 +109,9 @@ def test_every_type_reads_back_in_other_engines(export, table, spark, fmt, codec
     rows = every_type(1800)
     plan = f"compression: {{kind: {codec}}}\nlookup: [id, string, large]"
     export(rows, "--format", fmt, "--row-group-rows", 600, plan=plan)
-    assert_same_rows(read_table(table), rows)
+    # PyIceberg reads a null list of structs as an empty one, whoever wrote it.
+    faulty = ["list"] if fmt == "iceberg" else []
+    assert_same_rows(read_table(table).drop_columns(faulty), rows.drop_columns(faulty))
     assert_same_rows(read_duckdb(table), rows)
     if codec == "zstd":
         # Spark reads flat columns with a vectorised reader of its own.

@@ -1,46 +1,20 @@
 #include "engine/read/parquet_file.h"
 
 #include <arrow/api.h>
-#include <arrow/util/byte_size.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
 #include <parquet/bloom_filter.h>
 #include <parquet/bloom_filter_reader.h>
-#include <parquet/size_statistics.h>
 
 #include "base/text.h"
 #include "engine/read/arrow_import.h"
 #include "engine/read/parquet_values.h"
+#include "engine/read/row_group_reader.h"
 #include "store/arrow_file.h"
 #include "store/arrow_result.h"
-#include "table/arrow_schema.h"
 
 namespace esker {
 namespace {
-
-constexpr int64_t kMaxBatchRows = 128 * 1024;
-
-/// Rows read to learn how wide they are, where the footer does not say.
-constexpr int64_t kTrialBatchRows = 256;
-
-/// Every batch gets a copy of its dictionaries.
-constexpr int64_t kMaxDictionaryBytes = kBatchBytes / 4;
-
-parquet::ReaderProperties PageProperties(size_t leaves) {
-  parquet::ReaderProperties properties;
-  properties.set_page_checksum_verification(true);
-  properties.enable_buffered_stream();
-  properties.set_buffer_size(
-      std::clamp<int64_t>(4 * kMiB / std::max<int64_t>(leaves, 1), 16 * kKiB, 128 * kKiB));
-  return properties;
-}
-
-parquet::ArrowReaderProperties ArrayProperties() {
-  parquet::ArrowReaderProperties properties(/*use_threads=*/false);
-  properties.set_pre_buffer(false);
-  properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
-  return properties;
-}
 
 /// Arrow would restore the in-memory forms that the writer had, and we choose our own.
 void ForgetWritersArrowSchema(const parquet::FileMetaData& footer) {
@@ -49,127 +23,6 @@ void ForgetWritersArrowSchema(const parquet::FileMetaData& footer) {
   while (pairs->Delete("ARROW:schema").ok()) {
   }
 }
-
-int64_t DictionaryStoredBytes(const parquet::ColumnChunkMetaData& chunk) {
-  if (!chunk.has_dictionary_page() || chunk.dictionary_page_offset() <= 0) return 0;
-  return std::max<int64_t>(chunk.data_page_offset() - chunk.dictionary_page_offset(), 0);
-}
-
-ByteRange ChunkRange(const parquet::ColumnChunkMetaData& chunk) {
-  return {chunk.data_page_offset() - DictionaryStoredBytes(chunk), chunk.total_compressed_size()};
-}
-
-bool IsDictionaryEncoding(parquet::Encoding::type encoding) {
-  return encoding == parquet::Encoding::RLE_DICTIONARY ||
-         encoding == parquet::Encoding::PLAIN_DICTIONARY;
-}
-
-/// The bytes that a chunk's strings hold, if its writer recorded them.
-std::optional<int64_t> StringBytes(const parquet::ColumnChunkMetaData& chunk) {
-  const auto sizes = chunk.size_statistics();
-  return sizes ? sizes->unencoded_byte_array_data_bytes : std::nullopt;
-}
-
-/// Whether every page indexes a dictionary that is small beside the values that it stands for.
-bool WorthKeepingDictionary(const parquet::ColumnChunkMetaData& chunk) {
-  const int64_t stored = DictionaryStoredBytes(chunk);
-  if (stored == 0) return false;
-  for (const parquet::PageEncodingStats& pages : chunk.encoding_stats()) {
-    if (pages.page_type != parquet::PageType::DICTIONARY_PAGE &&
-        !IsDictionaryEncoding(pages.encoding)) {
-      return false;
-    }
-  }
-  // Pages of indices hardly compress, so what they leave of the decompressed chunk is dictionary.
-  const double dictionary = static_cast<double>(chunk.total_uncompressed_size()) -
-                            static_cast<double>(chunk.total_compressed_size()) + stored;
-  const double offsets = 4.0 * chunk.num_values();
-  return dictionary <= kMaxDictionaryBytes &&
-         dictionary <= offsets + (StringBytes(chunk).value_or(0) / 4.0);
-}
-
-/// What a row group's chosen chunks take once decoded.
-struct DecodedSize {
-  double bytes = 0;
-  bool known = true;
-
-  void Add(const parquet::ColumnChunkMetaData& chunk, const parquet::ColumnDescriptor& column,
-           bool as_dictionary) {
-    const auto values = static_cast<double>(chunk.num_values());
-    if (chunk.type() == parquet::Type::FIXED_LEN_BYTE_ARRAY) {
-      bytes += values * column.type_length();
-    } else if (chunk.type() != parquet::Type::BYTE_ARRAY) {
-      bytes += values * parquet::GetTypeByteSize(chunk.type());
-    } else if (as_dictionary) {
-      bytes += 4 * values;
-    } else {
-      const auto strings = StringBytes(chunk);
-      bytes += (4 * values) + strings.value_or(chunk.total_uncompressed_size());
-      known &= strings || std::ranges::none_of(chunk.encodings(), IsDictionaryEncoding);
-    }
-  }
-};
-
-int64_t BatchRows(double row_bytes) {
-  return std::clamp<int64_t>(kBatchBytes / std::max(row_bytes, 1.0), 1, kMaxBatchRows);
-}
-
-/// One row group being read.
-struct Cursor {
-  std::string path;
-  AllowedLoss allowed_loss;
-  Schema schema;
-  std::shared_ptr<arrow::Schema> arrow_schema;
-  std::unique_ptr<parquet::arrow::FileReader> file;
-  std::unique_ptr<arrow::RecordBatchReader> batches;
-  int64_t rows_left = 0;
-  double row_bytes = 0;  ///< The footer's estimate.
-
-  Result<BatchPtr> Next() {
-    if (rows_left == 0) return nullptr;
-    if (schema.fields.empty()) {
-      const int64_t rows = std::min(rows_left, kMaxBatchRows);
-      rows_left -= rows;
-      return arrow::RecordBatch::Make(arrow_schema, rows, arrow::ArrayVector{});
-    }
-    const BatchPtr raw = ESKER_TRY(FromArrow(batches->Next(), ErrorKind::kCorrupt, path));
-    if (raw == nullptr || raw->num_rows() > rows_left) {
-      return Fail(ErrorKind::kCorrupt, "{} holds {} rows than its footer says", path,
-                  raw ? "more" : "fewer");
-    }
-    ESKER_TRY(FromArrow(raw->Validate(), ErrorKind::kCorrupt, path));
-    rows_left -= raw->num_rows();
-    if (rows_left > 0) {
-      ResizeAfter(*raw);
-    } else {
-      batches.reset();
-      file.reset();
-    }
-    return At(path, Import(*raw));
-  }
-
-  void ResizeAfter(const arrow::RecordBatch& batch) const {
-    double bytes = 0;
-    for (const auto& column : batch.column_data()) {
-      bytes += column->dictionary ? 4 * column->length : arrow::util::TotalBufferSize(*column);
-    }
-    const double measured = bytes / std::max<int64_t>(batch.num_rows(), 1);
-    file->set_batch_size(BatchRows(std::max(row_bytes, measured)));
-  }
-
-  Result<BatchPtr> Import(const arrow::RecordBatch& raw) const {
-    arrow::ArrayVector columns;
-    arrow::FieldVector fields = arrow_schema->fields();
-    for (int i = 0; i < raw.num_columns(); ++i) {
-      columns.push_back(ESKER_TRY(ImportColumn(raw.column(i), schema.fields[i], allowed_loss)));
-      if (columns[i]->type_id() == arrow::Type::DICTIONARY) {
-        fields[i] = fields[i]->WithType(columns[i]->type());
-      }
-    }
-    return arrow::RecordBatch::Make(arrow::schema(std::move(fields)), raw.num_rows(),
-                                    std::move(columns));
-  }
-};
 
 class ArrowParquetFile final : public ParquetFile {
  public:
@@ -248,19 +101,12 @@ class ArrowParquetFile final : public ParquetFile {
   }
 
   Result<BatchStream> Read(int row_group, std::span<const int> columns) const override {
-    auto cursor = std::make_shared<Cursor>();
-    cursor->path = path_;
-    cursor->allowed_loss = options_.allowed_loss;
-    cursor->rows_left = Rows(row_group);
-    for (const int column : columns) cursor->schema.fields.push_back(schema_.fields[column]);
-    cursor->arrow_schema = ToArrowSchema(cursor->schema);
-    if (!columns.empty() && cursor->rows_left > 0) {
-      ESKER_TRY(CatchingParquet(ErrorKind::kCorrupt, path_,
-                                [&] { return Start(*cursor, row_group, columns); }));
+    RowGroupSource source{.path = path_, .footer = footer_, .index = row_group};
+    for (const int column : columns) {
+      source.columns.push_back({schema_.fields[column], stored_types_[column], leaves_[column]});
     }
-    return [cursor] {
-      return CatchingParquet(ErrorKind::kCorrupt, cursor->path, [&] { return cursor->Next(); });
-    };
+    if (!columns.empty() && Rows(row_group) > 0) source.object = ESKER_TRY(open_(bytes_));
+    return ReadRowGroup(std::move(source), options_.allowed_loss);
   }
 
  private:
@@ -286,6 +132,7 @@ class ArrowParquetFile final : public ParquetFile {
                         ErrorKind::kUnsupported, "its schema"));
     for (const auto& stored : manifest.schema_fields) {
       schema_.fields.push_back(ESKER_TRY(ImportField(*stored.field, options_.keep_nanoseconds)));
+      stored_types_.push_back(stored.field->type());
     }
     parts_.resize(AssignFieldIds(schema_, 0) + 1);
     leaves_.resize(schema_.fields.size());
@@ -371,44 +218,6 @@ class ArrowParquetFile final : public ParquetFile {
     return {};
   }
 
-  Result<void> Start(Cursor& cursor, int row_group, std::span<const int> columns) const {
-    const auto group = footer_->RowGroup(row_group);
-    parquet::ArrowReaderProperties properties = ArrayProperties();
-    std::vector<int> leaves;
-    std::vector<ByteRange> ranges;
-    DecodedSize size;
-    for (const int column : columns) {
-      const TypeId type = schema_.fields[column].type.id;
-      for (const int leaf : leaves_[column]) {
-        const auto chunk = group->ColumnChunk(leaf);
-        const bool as_dictionary =
-            (type == TypeId::kString || type == TypeId::kBinary) && WorthKeepingDictionary(*chunk);
-        properties.set_read_dictionary(leaf, as_dictionary);
-        size.Add(*chunk, Leaf(leaf), as_dictionary);
-        leaves.push_back(leaf);
-        ranges.push_back(ChunkRange(*chunk));
-      }
-    }
-    cursor.row_bytes = size.bytes / cursor.rows_left;
-    const int64_t batch_rows = BatchRows(cursor.row_bytes);
-    properties.set_batch_size(size.known ? batch_rows : std::min(batch_rows, kTrialBatchRows));
-
-    const auto object = ESKER_TRY(open_(bytes_));
-    object->WillRead(ranges);
-    auto pages = parquet::ParquetFileReader::Open(AsArrowFile(object),
-                                                  PageProperties(leaves.size()), footer_);
-    cursor.file =
-        ESKER_TRY(FromArrow(parquet::arrow::FileReader::Make(arrow::default_memory_pool(),
-                                                             std::move(pages), properties),
-                            ErrorKind::kCorrupt, path_));
-    cursor.batches = ESKER_TRY(FromArrow(cursor.file->GetRecordBatchReader({row_group}, leaves),
-                                         ErrorKind::kCorrupt, path_));
-    if (std::cmp_not_equal(cursor.batches->schema()->num_fields(), columns.size())) {
-      return Fail(ErrorKind::kUnsupported, "{} has a column that holds no values", path_);
-    }
-    return {};
-  }
-
   Opener open_;
   std::string path_;
   int64_t bytes_;
@@ -417,6 +226,7 @@ class ArrowParquetFile final : public ParquetFile {
   Schema schema_;
   std::vector<StoredPart> parts_;         ///< By field id; 0 stands for no field.
   std::vector<std::vector<int>> leaves_;  ///< By top-level column.
+  arrow::DataTypeVector stored_types_;    ///< The same.
   std::vector<int64_t> rows_;
   std::vector<int64_t> stored_bytes_;
   std::vector<bool> has_filter_;  ///< By leaf column.

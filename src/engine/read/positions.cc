@@ -1,7 +1,7 @@
 #include "engine/read/positions.h"
 
+#include <libdeflate.h>
 #include <roaring/roaring.h>
-#include <zlib.h>
 
 #include <bit>
 #include <cstring>
@@ -61,7 +61,7 @@ Result<std::string> ReadFramed(Store& store, const DeleteFile& vector) {
   std::string body = frame.substr(4, vector.vector_bytes);
   if (BigEndianWord(frame) != body.size() ||
       BigEndianWord(std::string_view(frame).substr(4 + body.size())) !=
-          crc32_z(0, reinterpret_cast<const Bytef*>(body.data()), body.size())) {
+          libdeflate_crc32(0, body.data(), body.size())) {
     return Fail(ErrorKind::kCorrupt, "{}: the deletion vector at byte {} fails its checksum",
                 vector.path, vector.offset);
   }

@@ -36,7 +36,7 @@ struct Effort {
 // Cheapest first. The first skips so far between searches that only entropy coding is left.
 constexpr auto kEfforts = std::to_array<Effort>({{.level = 1, .skip = 4096},
                                                  {.level = 1},
-                                                 {.level = 1, .shortest_match = 5, .hash_log = 16},
+                                                 {.level = 2, .shortest_match = 6, .hash_log = 17},
                                                  {.level = 3}});
 constexpr double kTolerance = 1.03;
 constexpr size_t kSmallPage = 8 * kKiB;

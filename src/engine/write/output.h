@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <semaphore>
@@ -27,6 +28,7 @@ class Output {
   const FileSchema schema;
   const int codec;
   std::vector<ColumnCompression> compression;  ///< For each leaf.
+  std::atomic<double> encoded_share = 0.5;     ///< Of decoded bytes, as last seen.
 
   /// Takes a file whose bytes are all appended, and makes it durable in the background.
   Result<void> Close(std::unique_ptr<ObjectWriter> writer, DataFile file);

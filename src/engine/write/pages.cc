@@ -1,7 +1,6 @@
 #include "engine/write/pages.h"
 
-#include <aws/checksums/checksums.h>
-#include <aws/checksums/crc.h>
+#include <libdeflate.h>
 
 #include <algorithm>
 #include <bit>
@@ -16,14 +15,6 @@ namespace {
 
 constexpr size_t kPageSlots = 32'768;
 constexpr size_t kPageBytes = 1 * kMiB;
-
-/// zlib's CRC-32 with the processor's carry-less multiply, which is many times faster.
-int32_t Checksum(std::string_view bytes) {
-  [[maybe_unused]] static const bool kReady =
-      (aws_checksums_library_init(aws_default_allocator()), true);
-  return static_cast<int32_t>(
-      aws_checksums_crc32_ex(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size(), 0));
-}
 
 std::vector<PageRange> CutByCount(const Shredded& shredded, const Leaf& leaf) {
   std::vector<PageRange> pages;
@@ -127,7 +118,8 @@ Result<void> PageWriter::Finish(Compressor& compressor, bool is_dictionary, size
     thrift.I32(1, is_dictionary ? 2 : 0);
     thrift.I32(2, std::ssize(page_));
     thrift.I32(3, std::ssize(compressed_));
-    thrift.I32(4, Checksum(compressed_.view()));
+    thrift.I32(4,
+               static_cast<int32_t>(libdeflate_crc32(0, compressed_.data(), compressed_.size())));
     thrift.Struct(is_dictionary ? 7 : 5, [&] {
       thrift.I32(1, static_cast<int64_t>(count));
       thrift.I32(2, std::to_underlying(is_dictionary ? Encoding::kPlain : chunk_.info.encoding));

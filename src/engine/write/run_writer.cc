@@ -13,6 +13,8 @@ namespace {
 
 // Keeps a footer, which is held in memory until the file ends, to some tens of megabytes.
 constexpr size_t kMostChunksInFile = 100'000;
+// Encoded chunks that wait for the rest of their groups take at most this part of the memory.
+constexpr int kWaitingShare = 16;
 constexpr size_t kLongestFolderPart = 64;
 
 /// Only for people who look at the folder. A value that would need escaping loses the `=`, so that
@@ -43,6 +45,26 @@ void AddStats(ColumnStats& stats, Chunk& chunk) {
   if (CompareValues(chunk.upper, stats.upper) > 0) stats.upper = std::move(chunk.upper);
 }
 
+struct ChunkPlace {
+  size_t group;
+  size_t leaf;
+};
+
+/// Each group of ordered rows draws on the whole of a column. So several groups are encoded column
+/// by column, each while it is in the processor's cache: as many as make up `window_rows`.
+std::vector<ChunkPlace> EncodingOrder(std::span<const size_t> group_sizes, size_t leaves,
+                                      double window_rows) {
+  std::vector<ChunkPlace> order;
+  for (size_t first = 0, end = 0; first < group_sizes.size(); first = end) {
+    size_t rows = group_sizes[end++];
+    while (end < group_sizes.size() && (rows += group_sizes[end]) <= window_rows) ++end;
+    for (size_t leaf = 0; leaf < leaves; ++leaf) {
+      for (size_t group = first; group < end; ++group) order.push_back({group, leaf});
+    }
+  }
+  return order;
+}
+
 }  // namespace
 
 RunWriter::RunWriter(Output& output, PartitionValues partition)
@@ -70,14 +92,19 @@ Result<void> RunWriter::Write(const Rows& rows, std::span<const size_t> group_si
   for (size_t i = 1; i < groups.size(); ++i) {
     groups[i].first_row = groups[i - 1].first_row + group_sizes[i - 1];
   }
+  const double row_bytes = static_cast<double>(rows.bytes + 1) / (rows.refs.size() + 1);
+  const double waiting_bytes = static_cast<double>(output_.env.memory_bytes) / kWaitingShare;
+  const std::vector<ChunkPlace> order = EncodingOrder(
+      group_sizes, leaves.size(),
+      output_.job.order.fields.empty() ? 0 : waiting_bytes / (row_bytes * output_.encoded_share));
   std::mutex mutex;
+  size_t encoded_bytes = 1;
   size_t next = 0;  // The first group that no thread has taken to append.
   bool appending = false;
-  return pool.ForEach(groups.size() * leaves.size(), [&](size_t step) -> Result<void> {
+  auto written = pool.ForEach(order.size(), [&](size_t step) -> Result<void> {
     if (output_.env.stop.stop_requested())
       return Fail(ErrorKind::kUnavailable, "stopped on request");
-    const size_t leaf = step % leaves.size();
-    const size_t index = step / leaves.size();
+    const auto [index, leaf] = order[step];
     Group& group = groups[index];
     const bool bloom = std::ranges::contains(options.bloom_field_ids, leaves[leaf].field().id);
     Chunk chunk = ESKER_TRY(EncodeChunk(
@@ -85,6 +112,7 @@ Result<void> RunWriter::Write(const Rows& rows, std::span<const size_t> group_si
         {options.compression, output_.compression[leaf], bloom, options.delta_encodings}));
 
     std::unique_lock lock(mutex);
+    encoded_bytes += chunk.pages.size();
     group.chunks.resize(leaves.size());
     group.chunks[leaf] = std::move(chunk);
     ++group.chunks_done;
@@ -99,6 +127,8 @@ Result<void> RunWriter::Write(const Rows& rows, std::span<const size_t> group_si
     }
     return {};
   });
+  output_.encoded_share = std::max(0.1, encoded_bytes / static_cast<double>(rows.bytes + 1));
+  return written;
 }
 
 Result<void> RunWriter::OpenFile() {
