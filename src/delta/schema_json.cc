@@ -54,6 +54,10 @@ std::string PrimitiveName(const Type& type) {
   return "";
 }
 
+bool FitsDecimal(const Type& from, const Type& to) {
+  return to.id == TypeId::kDecimal && CanWiden(from, to);
+}
+
 /// Gives ids to the fields that still have none.
 class IdDeriver {
  public:
@@ -203,7 +207,8 @@ class SchemaReader {
       const auto to_name = change.at("toType").get<std::string>();
       const auto from = ReadPrimitive(from_name);
       const auto to = ReadPrimitive(to_name);
-      if (!from || !to || !IsWidening(*from, *to)) {
+      // The preview allowed any decimal with room for an integer's digits, as byte to decimal(4,1).
+      if (!from || !to || !(IsWidening(*from, *to) || FitsDecimal(*from, *to))) {
         return Fail(ErrorKind::kUnsupported,
                     "typeWidening of the column {} from {} to {} is not supported", field.name,
                     from_name, to_name);

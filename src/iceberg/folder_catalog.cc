@@ -138,11 +138,6 @@ Result<std::string> FolderCatalog::ReadHint() {
 }
 
 void FolderCatalog::WriteHint(int64_t version) {
-  if (folder_.starts_with('/')) {
-    // Hadoop keeps a checksum beside a local file, and would find that it no longer matches.
-    const std::string checksum = JoinPath(folder_, std::format(".{}.crc", kVersionHintName));
-    std::ignore = env_.store->Delete({&checksum, 1});
-  }
   // Some readers trust the hint, so a slow writer must not leave it behind a faster one's commit.
   for (bool behind = true; behind; ++version) {
     auto done = env_.store->Replace(JoinPath(folder_, kVersionHintName), std::to_string(version));

@@ -62,9 +62,18 @@ Result<TablePtr> FindTable(Context& context, const std::string& name) {
     return iceberg::OpenInCatalog(context.env(), ESKER_TRY(context.Catalog()), *table);
   }
   const std::string location = ESKER_TRY(ResolveLocation(name));
-  // Delta first: where one root has both, the Iceberg metadata is a mirror of the Delta log.
-  if (auto table = ESKER_TRY(delta::Open(context.env(), location))) return table;
-  return iceberg::Open(context.env(), location);
+  // Each look takes two round trips, which is much of a query that the cache answers.
+  Result<TablePtr> delta;
+  Result<TablePtr> iceberg;
+  const TableEnv env = context.env();
+  ESKER_TRY(env.pool->ForEach(2, [&](size_t look) -> Result<void> {
+    (look == 0 ? delta : iceberg) = (look == 0 ? delta::Open : iceberg::Open)(env, location);
+    return {};
+  }));
+  // Delta wins: where one root has both, the Iceberg metadata is a mirror of the Delta log.
+  if (delta ? *delta != nullptr : delta.error().kind != ErrorKind::kDenied) return delta;
+  // A bucket of Iceberg tables may deny every name that Iceberg does not use.
+  return iceberg && !*iceberg ? delta : iceberg;
 }
 
 Result<TablePtr> OpenTable(Context& context, const std::string& name) {

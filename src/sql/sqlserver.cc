@@ -145,6 +145,7 @@ void AddTable(const TableModel& table, const Storage& storage, Role role, SqlScr
   }
   if (role != Role::kLive) return;
   for (const Column& column : table.lookup) {
+    if (!table.primary_key.empty() && table.primary_key.front().name == column.name) continue;
     add("NONCLUSTERED", table.IndexOn({column}), " (" + NameList(Aligned(table, {column})) + ")",
         storage.rows);
   }

@@ -208,6 +208,8 @@ class LocalStore final : public Store {
 
   Result<void> Replace(const std::string& path, std::string_view bytes) override {
     const std::string staged = ESKER_TRY(Stage(path, bytes));
+    // Hadoop keeps a checksum beside a local file, and would find that it no longer matches.
+    ::unlink(JoinPath(ParentPath(path), std::format(".{}.crc", FileName(path))).c_str());
     if (::rename(staged.c_str(), path.c_str()) == 0) return {};
     const int code = errno;
     ::unlink(staged.c_str());

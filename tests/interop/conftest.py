@@ -4,10 +4,15 @@ import json
 import os
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
-from servers_postgres import postgres_server, postgres_uri  # noqa: F401
+
+pytest.register_assert_rewrite("engines")
+
+from servers_postgres import postgres_server, postgres_uri  # noqa: E402, F401
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = ROOT / "build" / "bin" / "esker"
@@ -63,6 +68,31 @@ class Esker:
 @pytest.fixture(scope="session")
 def esker():
     return Esker()
+
+
+@pytest.fixture
+def export(esker, tmp_path):
+    """Exports Arrow rows. With `fails`, gives the message of that kind of error."""
+
+    def run(rows, table, *flags, fails=None):
+        source = tmp_path / f"{uuid.uuid4()}.parquet"
+        pq.write_table(rows, source)
+        command = ("export", source, "--to", table, *flags)
+        return esker.fails(fails, *command) if fails else esker(*command)
+
+    return run
+
+
+@pytest.fixture
+def scan(esker, tmp_path):
+    """Gives a table's rows as Arrow."""
+
+    def run(table, *flags):
+        output = tmp_path / f"{uuid.uuid4()}.parquet"
+        esker("scan", table, "--output", output, *flags)
+        return pq.read_table(output)
+
+    return run
 
 
 @pytest.fixture(scope="session")

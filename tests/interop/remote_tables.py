@@ -38,7 +38,7 @@ def read_s3(s3, bucket, name="t"):
         options = {key: value for key, value in s3.env().items() if value and "EC2" not in key}
         options["AWS_ALLOW_HTTP"] = "true"
         table = DeltaTable(f"s3://{bucket}/{name}", storage_options=options)
-        rows = pa.table(QueryBuilder().register("t", table).execute("from t").read_all())
+        rows = pa.table(QueryBuilder().register("t", table).execute("select * from t").read_all())
     else:
         keys = " ".join(s3.keys(bucket, f"{name}/metadata/v"))
         version = max(map(int, re.findall(r"/v(\d+)\.", keys)))

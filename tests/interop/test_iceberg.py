@@ -1,12 +1,15 @@
 """Iceberg tables, written and read in turn by Esker, Spark, PyIceberg and DuckDB."""
 
 import json
+import math
+import random
 import uuid
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 from engines import (
@@ -17,29 +20,8 @@ from engines import (
     read_duckdb,
     read_table,
 )
+from format_samples import START, events, many_types, write_plan
 from pyiceberg.expressions import EqualTo
-
-START = datetime(2026, 4, 1, tzinfo=UTC)
-
-
-@pytest.fixture
-def export(esker, tmp_path):
-    def run(rows, table, *flags):
-        source = tmp_path / f"{uuid.uuid4()}.parquet"
-        pq.write_table(rows, source)
-        return esker("export", source, "--to", table, *flags)
-
-    return run
-
-
-@pytest.fixture
-def scan(esker, tmp_path):
-    def run(table, *flags):
-        output = tmp_path / f"{uuid.uuid4()}.parquet"
-        esker("scan", table, "--output", output, *flags)
-        return pq.read_table(output)
-
-    return run
 
 
 @pytest.fixture
@@ -57,32 +39,6 @@ def java_table(spark, name):
     return spark._jvm.org.apache.iceberg.spark.Spark3Util.loadIcebergTable(
         spark._jsparkSession, name
     )
-
-
-def events(ids):
-    """Four rows a day."""
-    times = [START + timedelta(hours=6 * i) for i in ids]
-    return pa.table({"id": ids, "name": [f"{i % 3}n{i}" for i in ids], "ts": times})
-
-
-def many_types():
-    columns = {
-        "flag": [True, None],
-        "small": pa.array([-1, None], pa.int32()),
-        "real": pa.array([0.5, None], pa.float32()),
-        "ratio": [-2.25, None],
-        "price": pa.array([Decimal("-1.00"), None], pa.decimal128(9, 2)),
-        "huge": pa.array([Decimal("1234567890123456789.01"), None], pa.decimal128(30, 2)),
-        "born": [date(1969, 12, 31), None],
-        "wall": [datetime(2026, 1, 1, 12, 0, 0, 750), None],
-        "blob": [b"\x00\xff", None],
-        "point": [{"x": 1, "tags": ["a", None]}, None],
-        "counts": pa.array([[("k", 1)], None], pa.map_(pa.string(), pa.int64())),
-    }
-    rows = events(list(range(12)))
-    for name, column in zip(columns, pa.table(columns).columns, strict=True):
-        rows = rows.append_column(name, column.take([i % 2 for i in range(12)]))
-    return rows
 
 
 @pytest.mark.parametrize("version", [2, 3])
@@ -188,12 +144,6 @@ def test_cut_string_bounds_hide_no_row(export, spark, tmp_path):
         assert len(frame.where(frame.text == text).collect()) == 1
 
 
-def write_plan(path, field, also_by):
-    partition = {"strategy": "range_by_time_dimension", "field": field, "granularity": "day"}
-    path.write_text(json.dumps({"partition": partition | {"also_by": also_by}}))
-    return path
-
-
 def test_partition_columns_may_have_names_that_avro_forbids(export, scan, spark, tmp_path):
     table = tmp_path / "t"
     rows = events([0, 1, 4]).rename_columns(["1st", "é t", "event.time"])
@@ -224,7 +174,7 @@ def test_nanoseconds_enter_a_v2_table_only_where_nothing_is_lost(esker, export, 
     export(whole, table)
     export(whole, table)
     pq.write_table(pa.table({"ts": pa.array([1_001], whole["ts"].type)}), tmp_path / "fine.parquet")
-    assert "ts" in esker.fails("schema_mismatch", "export", tmp_path / "fine.parquet", "--to", table)
+    assert "ts" in esker.fails("invalid_input", "export", tmp_path / "fine.parquet", "--to", table)
     assert_same_rows(read_table(table), pa.concat_tables([whole, whole]))
 
 
@@ -239,7 +189,9 @@ def delete_by_equality(spark, name, table, ids):
     handle = java_table(spark, name)
     builder = iceberg.FileMetadata.deleteFileBuilder(handle.specs().get(0))
     builder.ofEqualityDeletes(field_ids).withPath(str(path)).withRecordCount(len(ids))
-    handle.newRowDelta().addDeletes(builder.withFileSizeInBytes(path.stat().st_size).build()).commit()
+    handle.newRowDelta().addDeletes(
+        builder.withFileSizeInBytes(path.stat().st_size).build()
+    ).commit()
 
 
 def create_with_row_deletes(spark, name, version, more_columns="", partitioning=""):
@@ -315,3 +267,50 @@ def test_deletes_outlive_a_rewrite_of_other_files(esker, scan, spark, new_table)
     assert report["partitions_rewritten"] == 1
     assert_same_rows(spark.sql(query).toArrow(), before)
     assert_same_rows(scan(table), before.drop_columns("row_id"))
+
+
+def test_sparks_vectorised_reader_decodes_our_delta_encodings(export, spark, tmp_path):
+    chance, count = random.Random(1), 45_000  # Several pages, and several of Spark's batches.
+    signed = lambda bits: chance.randrange(-(2**bits), 2**bits)  # noqa: E731
+    makers = {
+        "int": (pa.int32(), lambda: signed(31)),
+        "long": (pa.int64(), lambda: signed(63)),
+        "date": (pa.date32(), lambda: signed(19)),
+        "wall": (pa.timestamp("us"), lambda: signed(55)),
+        "instant": (pa.timestamp("us", "UTC"), lambda: signed(55)),
+        "small": (pa.decimal128(9, 2), lambda: Decimal(signed(29)) / 100),
+        "medium": (pa.decimal128(18, 2), lambda: Decimal(signed(59)) / 100),
+        "string": (pa.string(), lambda: f"{signed(40):x}é"[: chance.randrange(60)]),
+        "binary": (pa.binary(), lambda: chance.randbytes(chance.randrange(20))),
+    }
+    columns = {"id": pa.array(range(count))}
+    for name, (kind, make) in makers.items():
+        columns[name] = pa.array([make() for _ in range(count)], kind)
+        # Nulls alone, and in a run that is longer than a page.
+        nulls = [i % 7 == 3 or 10_000 < i < 31_000 for i in range(count)]
+        columns[f"{name}_or_null"] = pc.if_else(nulls, None, columns[name])
+    rows = pa.table(columns)
+    export(rows, tmp_path / "t", "--row-group-rows", count)
+
+    (file,) = data_files(tmp_path / "t")
+    for chunk in pq.read_metadata(file).row_group(0).to_dict()["columns"]:
+        is_text = chunk["physical_type"] == "BYTE_ARRAY"
+        wanted = "DELTA_LENGTH_BYTE_ARRAY" if is_text else "DELTA_BINARY_PACKED"
+        assert wanted in chunk["encodings"], chunk["path_in_schema"]
+    frame = load(spark, tmp_path / "t")
+    assert "ColumnarToRow" in frame._jdf.queryExecution().executedPlan().toString()
+    assert_same_rows(frame.toArrow(), rows)
+
+
+def test_our_bounds_are_exact_and_hide_no_row(export, spark, tmp_path):
+    table, noon = tmp_path / "t", datetime(2026, 4, 1, 12, 0, 0, 750, tzinfo=UTC)
+    prices = [Decimal("-1.00"), Decimal("1234567890123456789.01")]
+    export(pa.table({"ts": [START, noon], "x": [1.0, math.nan], "price": prices}), table)
+
+    (metrics,) = open_pyiceberg(table).inspect.files()["readable_metrics"].to_pylist()
+    bounds = {name: [each["lower_bound"], each["upper_bound"]] for name, each in metrics.items()}
+    assert bounds == {"ts": [START, noon], "x": [1.0, 1.0], "price": prices}
+    assert metrics["x"]["nan_value_count"] == 1
+    for where in (f"ts = '{noon.isoformat()}'", f"price = {prices[1]}", "x = 1", "isnan(x)"):
+        assert read_duckdb(table, where).num_rows == 1, where
+        assert len(load(spark, table).where(where).collect()) == 1, where

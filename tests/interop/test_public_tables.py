@@ -7,7 +7,11 @@ import shutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from engines import assert_same_rows
+from engines import FORMATS, assert_same_rows, read_duckdb, read_table
+
+HAVE_A_TIME_OF_DAY = {"add_columns_with_defaults_in_struct", "bucket_partitioning"}
+# PyIceberg reads those as empty lists.
+HAVE_NULL_LISTS_OF_STRUCTS = {"parquet-all-types", "table-with-columnmapping-mode-name"}
 
 
 @pytest.fixture(scope="module")
@@ -16,20 +20,20 @@ def tables(shared):
     return {table["name"]: table for table in listed}
 
 
+def expected_rows(shared, table):
+    return pq.read_table(shared / "tables" / table["expected"])
+
+
 def check(esker, shared, table, place, output):
-    try:
-        esker("scan", place, "--output", output)
-        expected = pq.read_table(shared / "tables" / table["expected"])
-        actual = pa.ipc.open_file(output).read_all()
-        if expected.num_rows > 10_000:
-            assert_same_rows(actual, expected)
-        else:
-            assert actual.column_names == expected.column_names
-            assert canonical(actual) == canonical(expected)
-        assert esker("scan", place, "--count")["rows"] == table["rows"]
-    except AssertionError as failure:
-        failure.add_note(f"in the table {table['name']}")
-        raise
+    esker("scan", place, "--output", output)
+    expected = expected_rows(shared, table)
+    actual = pa.ipc.open_file(output).read_all()
+    if expected.num_rows > 10_000:
+        assert_same_rows(actual, expected)
+    else:
+        assert actual.column_names == expected.column_names
+        assert canonical(actual) == canonical(expected)
+    assert esker("scan", place, "--count")["rows"] == table["rows"]
 
 
 def canonical(rows):
@@ -37,14 +41,17 @@ def canonical(rows):
     return sorted(re.sub(r"tzinfo=[^)]*\)", "UTC", repr(row)) for row in rows.to_pylist())
 
 
-def test_every_table_scans_to_its_expected_rows(esker, shared, tables, tmp_path):
+def test_every_table_scans_to_its_expected_rows(esker, shared, tables, tmp_path, subtests):
     assert len(tables) >= 41
     for name, table in tables.items():
         place = shared / "tables" / (table["metadata"] or table["path"])
-        check(esker, shared, table, place, tmp_path / f"{name}.arrow")
+        with subtests.test(name):
+            check(esker, shared, table, place, tmp_path / f"{name}.arrow")
 
 
-def test_a_checkpoint_stands_in_for_the_commits_before_it(esker, shared, tables, tmp_path):
+def test_a_checkpoint_stands_in_for_the_commits_before_it(
+    esker, shared, tables, tmp_path, subtests
+):
     checked = 0
     for name, table in tables.items():
         source = shared / "tables" / table["path"]
@@ -55,9 +62,45 @@ def test_a_checkpoint_stands_in_for_the_commits_before_it(esker, shared, tables,
         for file in copy.glob("_delta_log/0*"):
             if int(file.name[:20]) < max(checkpoints):
                 file.unlink()
-        check(esker, shared, table, copy, tmp_path / f"{name}.arrow")
+        with subtests.test(name):
+            check(esker, shared, table, copy, tmp_path / f"{name}.arrow")
         checked += 1
     assert checked >= 8
+
+
+def test_every_delta_table_keeps_its_rows_through_optimize(
+    esker, shared, tables, tmp_path, subtests
+):
+    checked = 0
+    for name, table in tables.items():
+        if table["metadata"]:
+            continue
+        copy = shutil.copytree(shared / "tables" / table["path"], tmp_path / name)
+        with subtests.test(name):
+            if name == "table_with_liquid_clustering":  # By a name that the protocol never adopted.
+                assert "feature liquid" in esker.fails("unsupported", "optimize", copy, "--full")
+                continue
+            assert esker("optimize", copy, "--full")["files_removed"] > 0 or table["rows"] == 0
+            esker("vacuum", copy, "--older-than", "0", "--force")
+            check(esker, shared, table, copy, tmp_path / f"{name}.arrow")
+            read = read_duckdb if name == "type-widening" else read_table  # delta-rs refuses it.
+            assert_same_rows(read(copy), expected_rows(shared, table))
+        checked += 1
+    assert checked >= 23
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_every_table_is_an_input(esker, shared, tables, tmp_path, subtests, format):
+    for name, table in tables.items():
+        source = shared / "tables" / (table["metadata"] or table["path"])
+        command = ("export", source, "--to", tmp_path / name, "--format", format)
+        with subtests.test(name):
+            if format == "delta" and name in HAVE_A_TIME_OF_DAY:
+                assert "(time)" in esker.fails("unsupported", *command)
+                continue
+            esker(*command)
+            read = read_duckdb if name in HAVE_NULL_LISTS_OF_STRUCTS else read_table
+            assert_same_rows(read(tmp_path / name), expected_rows(shared, table))
 
 
 def test_row_lineage_is_inherited_or_stored(esker, shared, tables):

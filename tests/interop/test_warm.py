@@ -3,6 +3,7 @@
 import threading
 import time
 
+import pyarrow.compute as pc
 import pytest
 from engines import FORMATS, assert_same_rows
 from remote_tables import BY_DAY, events, is_data, read_s3, saved, scanned
@@ -21,9 +22,13 @@ class Lake:
         self.table = f"s3://{self.bucket}/t"
         self.cache = folder / "cache"
 
-    def fill(self, format, rows=600):
+    def fill(self, format, rows=600, noisy=False):
         for first in (0, rows // 2):
-            source = saved(events(first, rows // 2), self.folder)
+            batch = events(first, rows // 2)
+            if noisy:  # So that a file is much more than the block that holds its footer.
+                noise = pc.random(batch.num_rows, initializer=first).cast("string")
+                batch = batch.set_column(2, "kind", noise)
+            source = saved(batch, self.folder)
             args = ("--to", self.table, "--format", format, *BY_DAY, "--sort", "id")
             self.esker("export", source, *args, env=self.s3.env())
 
@@ -52,7 +57,7 @@ def lake(esker, s3, tmp_path):
 
 @pytest.mark.parametrize("format", FORMATS)
 def test_the_first_scan_after_optimize_asks_for_no_recent_data(lake, format):
-    lake.fill(format, rows=240_000)
+    lake.fill(format, rows=240_000, noisy=True)
     report = lake.run("optimize", *NOW, "--row-group-rows", "10000")
     assert (report["warm_files"], report["warm_errors"], report["files_evicted"]) == (3, 0, 0)
 
@@ -67,7 +72,7 @@ def test_the_first_scan_after_optimize_asks_for_no_recent_data(lake, format):
 
 
 def test_warming_can_be_turned_off_or_widened(lake):
-    lake.fill("iceberg", rows=240_000)
+    lake.fill("iceberg", rows=240_000, noisy=True)
     assert lake.run("optimize", *NOW, "--no-warm")["warm_files"] == 0
     lake.scan(*RECENT)
     assert lake.data_reads() != []

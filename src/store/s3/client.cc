@@ -199,14 +199,15 @@ class SdkClient final : public S3Client {
       auto request = RequestFor<model::PutObjectRequest>(path);
       SetPayload(request, bytes);
       request.SetIfNoneMatch("*");
-      bool sent = bytes.empty();
-      request.SetDataSentEventHandler([&](const auto*, auto) { sent = true; });
+      int64_t sent = 0;
+      request.SetDataSentEventHandler([&](const auto*, int64_t count) { sent += count; });
       Refused refusal = RefusalIn(sdk.PutObject(request));
       // Only a 4xx other than a timeout, or "not implemented", proves that nothing was applied.
-      if (refusal && sent && refusal->status != 501 &&
-          (refusal->status / 100 != 4 || refusal->status == 408)) {
-        may_land = true;
-      }
+      const bool unclear = refusal && refusal->status != 501 &&
+                           (refusal->status / 100 != 4 || refusal->status == 408);
+      // When a reused connection closes with no reply, curl sends the request again unasked.
+      const bool resent = sent > std::ssize(bytes);
+      may_land = may_land || resent || (unclear && (sent > 0 || bytes.empty()));
       return refusal;
     });
     if (!outcome && may_land && outcome.error().kind != ErrorKind::kConflict) {

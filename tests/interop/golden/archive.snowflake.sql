@@ -11,7 +11,7 @@ CREATE TABLE IF NOT EXISTS "core"."sales" (
 CLUSTER BY (DATE_TRUNC(month, TO_DATE(CONVERT_TIMEZONE('Europe/Berlin', "sold_at"))));
 
 -- Needs the Enterprise edition.
-ALTER TABLE "core"."sales" ADD SEARCH OPTIMIZATION ON EQUALITY("order_id");
+ALTER TABLE "core"."sales" ADD SEARCH OPTIMIZATION ON EQUALITY("order_id", "store_id");
 
 CREATE TABLE IF NOT EXISTS "core"."sales_archive" (
     "sold_at" TIMESTAMP_TZ(6) NOT NULL,

@@ -31,8 +31,8 @@ IF NOT EXISTS (SELECT 1 FROM sys.indexes WHERE object_id = OBJECT_ID(N'[core].[s
     CREATE CLUSTERED COLUMNSTORE INDEX [sales_cci] ON [core].[sales] WITH (DATA_COMPRESSION = COLUMNSTORE) ON [ps_core_sales] ([sold_at]);
 GO
 
-IF NOT EXISTS (SELECT 1 FROM sys.indexes WHERE object_id = OBJECT_ID(N'[core].[sales]') AND name = N'sales_order_id_idx')
-    CREATE NONCLUSTERED INDEX [sales_order_id_idx] ON [core].[sales] ([order_id], [sold_at]) ON [ps_core_sales] ([sold_at]);
+IF NOT EXISTS (SELECT 1 FROM sys.indexes WHERE object_id = OBJECT_ID(N'[core].[sales]') AND name = N'sales_store_id_idx')
+    CREATE NONCLUSTERED INDEX [sales_store_id_idx] ON [core].[sales] ([store_id], [sold_at]) ON [ps_core_sales] ([sold_at]);
 GO
 
 -- Empty, but while retain moves a partition to the archive.

@@ -26,6 +26,10 @@ IF NOT EXISTS (SELECT 1 FROM sys.indexes WHERE object_id = OBJECT_ID(N'[core].[s
     CREATE NONCLUSTERED INDEX [sales_order_id_idx] ON [core].[sales] ([order_id]);
 GO
 
+IF NOT EXISTS (SELECT 1 FROM sys.indexes WHERE object_id = OBJECT_ID(N'[core].[sales]') AND name = N'sales_store_id_idx')
+    CREATE NONCLUSTERED INDEX [sales_store_id_idx] ON [core].[sales] ([store_id]);
+GO
+
 IF OBJECT_ID(N'[core].[sales_archive]', N'U') IS NULL
     CREATE TABLE [core].[sales_archive] (
         [sold_at] datetimeoffset(6) NOT NULL,

@@ -14,4 +14,4 @@ partition:
   window: {forecast_days: 100}
 compression: {kind: columnstore}
 index: {kind: clustered_columnstore}
-lookup: [order_id]
+lookup: [order_id, store_id]
