@@ -25,7 +25,7 @@ std::string RunCommand(const Command& command, const Options& options,
   Result<Outcome> outcome = [&]() -> Result<Outcome> {
     Session session(ESKER_TRY(Context::Make(ESKER_TRY(SetOptions(command, options)))));
     session.on_stop = std::move(on_stop);
-    auto done = session.Run([&] { return command.run(session.context(), /*json=*/true); });
+    auto done = session.Run([&] { return RunTraced(command, session.context(), /*json=*/true); });
     const std::vector<std::string> warnings = session.context().TakeWarnings();
     if (done && !warnings.empty()) done->json["warnings"] = warnings;
     return done;

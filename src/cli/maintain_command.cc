@@ -14,10 +14,10 @@ struct MaintainFlags {
 };
 
 /// As each turn ends. A service's log gets only the turns in which something happened.
-void Tell(const TableUpkeep& upkeep, bool json, bool repeats) {
+void Tell(Context& context, const TableUpkeep& upkeep, bool json, bool repeats) {
   if (upkeep.failure) {
-    std::cerr << std::format("failed ({}): {}: {}\n", ErrorKindName(upkeep.failure->kind),
-                             upkeep.table, upkeep.failure->message);
+    context.Warn(std::format("{} failed ({}): {}", upkeep.table,
+                             ErrorKindName(upkeep.failure->kind), upkeep.failure->message));
   }
   const bool idle = upkeep.files_removed == 0 && upkeep.files_deleted == 0;
   if (json || (idle && repeats && upkeep.notes.empty())) return;
@@ -38,7 +38,7 @@ Result<Outcome> RunMaintain(Context& context, const MaintainFlags& flags, bool j
   }
   MaintainOptions options = flags.options;
   options.on_table = [&](const TableUpkeep& upkeep) {
-    Tell(upkeep, json, options.every_ms.has_value());
+    Tell(context, upkeep, json, options.every_ms.has_value());
   };
   context.on_progress = nullptr;
   const MaintainReport report = ESKER_TRY(Maintain(context, flags.tables, options));

@@ -52,9 +52,7 @@ Outcome Execute(std::span<const char* const> words, CommonOptions& common, Termi
     context->stop = std::move(stop);
     context->on_warning = [&](const std::string& message) { terminal.Say("warning", message); };
     context->on_progress = [&](double share) { terminal.ShowProgress(share); };
-    const auto tracing =
-        Tracing::Start([&](const std::string& message) { context->Warn(message); });
-    auto result = invocation.command->run(*context, common.json);
+    auto result = RunTraced(*invocation.command, *context, common.json);
     warnings = context->TakeWarnings();
     return result;
   });
@@ -78,6 +76,11 @@ void HideCredentials(std::span<const char* const> words, std::string& message) {
       message.replace(found, rest.size(), "...");
     }
   }
+}
+
+Result<Outcome> RunTraced(const Command& command, Context& context, bool json) {
+  const Tracing tracing([&](const std::string& message) { context.Warn(message); });
+  return command.run(context, json);
 }
 
 int RunProgram(std::span<const char* const> words) {

@@ -25,7 +25,8 @@ std::string DescribeRetention(const std::optional<StoragePlan>& plan) {
   const PartitionPlan* partition = plan ? TimePartition(*plan) : nullptr;
   if (partition == nullptr || !partition->retention) return "keep everything";
   return std::format(
-      "keep {} {}s, then {}", partition->retention->keep, GrainName(RetentionUnit(*partition)),
+      "keep {} {}s of '{}', then {}", partition->retention->keep,
+      GrainName(RetentionUnit(*partition)), *partition->field,
       RetentionActionName(partition->retention->action.value_or(RetentionAction::kDrop)));
 }
 

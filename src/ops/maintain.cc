@@ -228,21 +228,24 @@ class Maintainer {
 }  // namespace
 
 Json ToJson(const MaintainReport& report) {
+  static constexpr auto kCounts = std::to_array<std::pair<const char*, int64_t TableUpkeep::*>>(
+      {{"partitions_removed", &TableUpkeep::partitions_retired},
+       {"partitions_rewritten", &TableUpkeep::partitions_rewritten},
+       {"partitions_skipped", &TableUpkeep::partitions_skipped},
+       {"files_added", &TableUpkeep::files_added},
+       {"files_removed", &TableUpkeep::files_removed},
+       {"files_deleted", &TableUpkeep::files_deleted},
+       {"bytes_freed", &TableUpkeep::bytes_freed}});
   Json json = {{"rounds", report.rounds}};
+  for (const auto& [key, count] : kCounts) {
+    int64_t sum = 0;
+    for (const TableUpkeep& upkeep : report.tables) sum += upkeep.*count;
+    json[key] = sum;
+  }
   Json tables = Json::array();
   for (const TableUpkeep& upkeep : report.tables) {
     Json table = {{"table", upkeep.table}};
-    for (const auto& [key, count] : std::to_array<std::pair<const char*, int64_t>>(
-             {{"partitions_removed", upkeep.partitions_retired},
-              {"partitions_rewritten", upkeep.partitions_rewritten},
-              {"partitions_skipped", upkeep.partitions_skipped},
-              {"files_added", upkeep.files_added},
-              {"files_removed", upkeep.files_removed},
-              {"files_deleted", upkeep.files_deleted},
-              {"bytes_freed", upkeep.bytes_freed}})) {
-      table[key] = count;
-      json[key] = json.value(key, int64_t{0}) + count;
-    }
+    for (const auto& [key, count] : kCounts) table[key] = upkeep.*count;
     table["notes"] = upkeep.notes;
     if (upkeep.failure) {
       table["error_kind"] = ErrorKindName(upkeep.failure->kind);

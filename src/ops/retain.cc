@@ -19,13 +19,19 @@ using Step = ArchiveState::Step;
 /// A batch's files are listed in a table property, which every reader loads.
 constexpr size_t kMostFilesInBatch = 1000;
 
-/// Races lost and batches withdrawn since rows last left the table.
+/// Races lost and batches withdrawn since any retain last got on.
 constexpr int kMostSetbacks = 20;
 constexpr int64_t kMaxBackoffMillis = 200;
 
 std::string PropertyOf(const Table& table, std::string_view key) {
   const auto found = table.info().properties.find(std::string(key));
   return found == table.info().properties.end() ? "" : found->second;
+}
+
+/// Going on would repeat the step for ever.
+std::unexpected<Error> KeepsNoProperty(std::string_view table) {
+  return Fail(ErrorKind::kUnsupported,
+              "{} has lost a property that was just committed, so archiving cannot go on", table);
 }
 
 bool SamePartition(const DataFile& a, const DataFile& b) {
@@ -59,7 +65,7 @@ class Retainer {
       ESKER_TRY(context_.CheckStop());
       const Result<void> stepped = TakeStep();
       if (stepped) continue;
-      if (stepped.error().kind != ErrorKind::kConflict || ++setbacks_ == kMostSetbacks) {
+      if (stepped.error().kind != ErrorKind::kConflict || ++setbacks_ >= kMostSetbacks) {
         return std::unexpected(stepped.error());
       }
       context_.clock().Sleep(static_cast<int64_t>(RandomBits() % kMaxBackoffMillis));
@@ -107,6 +113,8 @@ class Retainer {
     report_.table = ESKER_TRY(table().Refresh());
     ESKER_TRY(ReadRetention());
     const std::vector<DataFile> expired = ESKER_TRY(ListExpired());
+    if (expired.size() < fewest_expired_) setbacks_ = 0;
+    fewest_expired_ = std::min(fewest_expired_, expired.size());
     if (options_.dry_run) {
       Record(expired);
       done_ = true;
@@ -229,9 +237,13 @@ class Retainer {
     }
     const Archive archive(context_, holder);
     if (!archive.HasCopy(state_.batch)) {
-      return archive.Copy(state_.batch, table(), files, [&]() -> Result<void> {
-        return CheckUnchanged(*ESKER_TRY(table().Refresh()));
-      });
+      ESKER_TRY(archive.Copy(state_.batch, table(), files, [&]() -> Result<void> {
+        ESKER_TRY(CheckUnchanged(*ESKER_TRY(table().Refresh())));
+        if (copied_batch_ == state_.batch) return KeepsNoProperty(holder->info().name);
+        return {};
+      }));
+      copied_batch_ = state_.batch;
+      return {};
     }
     int64_t rows = 0;
     for (const DataFile& file : ESKER_TRY(archive.FilesOfCopy(state_.batch))) {
@@ -289,9 +301,8 @@ class Retainer {
     const CommitOptions commit{
         .still_valid = [&](const Table& newer) { return CheckUnchanged(newer); }};
     report_.table = ESKER_TRY(Commit(report_.table, std::move(change), commit)).table;
-    if (removed.empty()) return {};
-    setbacks_ = 0;
-    Record(removed);
+    if (next && PropertyOf(table(), kArchiveProperty).empty()) return KeepsNoProperty(info().name);
+    if (!removed.empty()) Record(removed);
     return {};
   }
 
@@ -325,6 +336,8 @@ class Retainer {
   RetainReport report_;
   std::optional<StoragePlan> given_plan_;  ///< While it is not stored.
   int setbacks_ = 0;
+  size_t fewest_expired_ = SIZE_MAX;
+  std::string copied_batch_;
   bool has_archived_ = false;
   bool drained_ = false;
   bool done_ = false;

@@ -9,6 +9,10 @@
 
 #include <chrono>
 #include <cstdlib>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
 
 #include "base/telemetry.h"
 #include "base/text.h"
@@ -36,18 +40,29 @@ std::string_view OtlpSetting(std::string_view name) {
   return own.empty() ? Variable(std::format("OTEL_EXPORTER_OTLP_{}", name).c_str()) : own;
 }
 
-/// The library's own would print to standard output, and may quote headers.
+/// Tells every Tracing that lives. The library's own would print to standard output, and may quote
+/// headers.
 class QuietLog final : public logging::LogHandler {
  public:
-  explicit QuietLog(Tracing::Warn warn) : warn_(std::move(warn)) {}
+  void Add(const Tracing::Warn& warn) {
+    const std::scoped_lock lock(mutex_);
+    listeners_.insert(&warn);
+  }
+  void Remove(const Tracing::Warn& warn) {
+    const std::scoped_lock lock(mutex_);
+    listeners_.erase(&warn);
+  }
 
   void Handle(logging::LogLevel level, const char* /*file*/, int /*line*/, const char* /*message*/,
               const otel::sdk::common::AttributeMap& /*attributes*/) noexcept override {
-    if (level == logging::LogLevel::Error) warn_("spans could not be sent to the OTLP endpoint");
+    if (level != logging::LogLevel::Error) return;
+    const std::scoped_lock lock(mutex_);
+    for (const auto* warn : listeners_) (*warn)("spans could not be sent to the OTLP endpoint");
   }
 
  private:
-  Tracing::Warn warn_;
+  std::mutex mutex_;
+  std::set<const Tracing::Warn*> listeners_;
 };
 
 class OtelSpan final : public TraceSink::OpenSpan {
@@ -102,39 +117,56 @@ otel::sdk::resource::Resource MakeResource() {
   return otel::sdk::resource::Resource::Create(attributes);
 }
 
-/// Its provider is not the global one, which Arrow would fill with spans of its own.
-class OtlpTracing final : public Tracing {
- public:
-  OtlpTracing() : provider_(MakeProcessor(), MakeResource()) {
-    SetTraceSink(std::make_shared<OtelSink>(provider_.GetTracer("esker")));
-  }
-  ~OtlpTracing() override {
-    SetTraceSink(nullptr);
-    provider_.Shutdown(kLongestWait);
-    logging::GlobalLogHandler::SetLogHandler({});
-  }
-  OtlpTracing(const OtlpTracing&) = delete;
-  OtlpTracing& operator=(const OtlpTracing&) = delete;
-
- private:
-  otel::sdk::trace::TracerProvider provider_;
+/// What all that trace at one time share. The provider is not the global one, which Arrow would
+/// fill with spans of its own.
+struct Exporter {
+  std::mutex mutex;
+  int users = 0;
+  std::shared_ptr<QuietLog> log = std::make_shared<QuietLog>();
+  std::optional<otel::sdk::trace::TracerProvider> provider;
 };
+
+/// Never destroyed: the process may end while another thread is at work.
+Exporter& TheExporter() {
+  static auto* const kExporter = new Exporter();  // NOLINT(*-owning-memory)
+  return *kExporter;
+}
 
 }  // namespace
 
-std::unique_ptr<Tracing> Tracing::Start(const Warn& warn) {
+Tracing::Tracing(Warn warn) : warn_(std::move(warn)) {
   if (OtlpSetting("ENDPOINT").empty() ||
       EqualsIgnoringCase(Variable("OTEL_SDK_DISABLED"), "true") ||
       EqualsIgnoringCase(Variable("OTEL_TRACES_EXPORTER"), "none")) {
-    return nullptr;
+    return;
   }
   if (EqualsIgnoringCase(OtlpSetting("PROTOCOL"), "grpc")) {
-    warn("no spans are sent: the OTLP protocol must be http/protobuf or http/json, not grpc");
-    return nullptr;
+    warn_("no spans are sent: the OTLP protocol must be http/protobuf or http/json, not grpc");
+    return;
   }
-  logging::GlobalLogHandler::SetLogHandler(
-      Shared<logging::LogHandler>(std::make_shared<QuietLog>(warn)));
-  return std::make_unique<OtlpTracing>();
+  Exporter& exporter = TheExporter();
+  const std::scoped_lock lock(exporter.mutex);
+  if (exporter.users == 0) {
+    logging::GlobalLogHandler::SetLogHandler(
+        Shared<logging::LogHandler>(std::shared_ptr<logging::LogHandler>(exporter.log)));
+    exporter.provider.emplace(MakeProcessor(), MakeResource());
+    SetTraceSink(std::make_shared<OtelSink>(exporter.provider->GetTracer("esker")));
+  }
+  exporter.log->Add(warn_);
+  ++exporter.users;
+  sends_ = true;
+}
+
+Tracing::~Tracing() {
+  if (!sends_) return;
+  Exporter& exporter = TheExporter();
+  const std::scoped_lock lock(exporter.mutex);
+  if (--exporter.users == 0) {
+    SetTraceSink(nullptr);
+    exporter.provider->Shutdown(kLongestWait);
+    exporter.provider.reset();
+  }
+  exporter.log->Remove(warn_);
 }
 
 }  // namespace esker

@@ -10,7 +10,9 @@ import socket
 import subprocess
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
+import esker as library
 import pyarrow as pa
 import pytest
 from engines import FORMATS, assert_same_rows, data_files, read_table
@@ -288,3 +290,13 @@ def test_spans_are_protobuf_by_default_and_their_loss_fails_nothing(esker, colle
     done = esker.raw(*export, "--json", env=collector.env)
     assert (done.returncode, json.loads(done.stdout)["rows"]) == (0, 1)
     assert "spans could not be sent" in done.stderr
+
+
+def test_python_threads_send_their_spans(collector, tmp_path, monkeypatch):
+    for name, value in (collector.env | {"OTEL_EXPORTER_OTLP_PROTOCOL": "http/json"}).items():
+        monkeypatch.setenv(name, value)
+    tables = [str(tmp_path / f"t{number}") for number in range(8)]
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda table: library.export(aged(1), table), tables))
+    sent = sorted((span["esker.table"], span["name"]) for span in spans_sent_to(collector))
+    assert sent == [(table, name) for table in tables for name in ("commit", "export")]
