@@ -65,6 +65,7 @@ class FaultyStore final : public ForwardingStore {
     if (fault == Fault::kRequestLate) {
       network_.scheduler.Spawn([&network = network_, put] {
         for (int64_t turns = network.dice.Below(30); turns > 0; --turns) network.scheduler.Yield();
+        if (network.dice.Percent(network.rates.lag)) network.scheduler.Lag();
         std::ignore = put();
       });
     } else if (fault != Fault::kRequestLost) {
@@ -144,13 +145,17 @@ class FaultyStore final : public ForwardingStore {
   Fault Begin(std::string_view call, const std::string& path, Fault worst) {
     if (job_.crashed) return Fault::kCrashBefore;
     network_.scheduler.Yield();
+    Dice& dice = network_.dice;
+    const FaultRates& rates = network_.rates;
+    if (dice.Percent(rates.lag) && (worst == Fault::kRequestLate || dice.Percent(10))) {
+      network_.on_fault(job_, "lag");
+      network_.scheduler.Lag();
+    }
     network_.on_call(job_, call, path);
     if (outage_ > 0) {
       --outage_;
       return Fault::kOutage;
     }
-    Dice& dice = network_.dice;
-    const FaultRates& rates = network_.rates;
     if (!dice.Percent(worst == Fault::kRequestLate ? rates.commit : rates.call))
       return Fault::kNone;
     const auto fault = static_cast<Fault>(1 + dice.Below(static_cast<int>(worst)));

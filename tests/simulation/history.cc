@@ -49,9 +49,10 @@ class History {
     if (dice_.Percent(35)) RunAlone(JobKind::kConfigure);
     network_.rates = {.call = dice_.OneOf({0, 1, 2}),
                       .commit = dice_.OneOf({0, 20, 50}),
+                      .lag = dice_.OneOf({0, 30}),
                       .stall = dice_.OneOf({0, 0, 10})};
-    for (int64_t rounds = 1 + dice_.Below(2); rounds > 0; --rounds) {
-      for (int64_t jobs = 3 + dice_.Below(3); jobs > 0; --jobs) Start(AnyKind());
+    for (int64_t rounds = dice_.OneOf({1, 2, 2, 3}); rounds > 0; --rounds) {
+      for (int64_t jobs = 3 + dice_.Below(4); jobs > 0; --jobs) Start(AnyKind());
       scheduler_.RunRound();
       scheduler_.Sleep(kMillisPerHour * dice_.OneOf({0, 2, 24, 4 * 24, 8 * 24, 40 * 24}));
     }

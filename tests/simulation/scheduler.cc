@@ -1,5 +1,6 @@
 #include "scheduler.h"
 
+#include <algorithm>
 #include <vector>
 
 namespace esker::simulation {
@@ -30,6 +31,14 @@ void Scheduler::Yield() {
   AwaitTurn(self);
 }
 
+void Scheduler::Lag() {
+  Process& self = *running_;
+  self.lags = true;
+  PassTurn();
+  AwaitTurn(self);
+  self.lags = false;
+}
+
 void Scheduler::Stall() {
   Process& self = *running_;
   self.ready = false;
@@ -47,6 +56,8 @@ void Scheduler::PassTurn() {
   for (Process& process : processes_) {
     if (process.ready) ready.push_back(&process);
   }
+  const auto lags = [](const Process* process) { return process->lags; };
+  if (!std::ranges::all_of(ready, lags)) std::erase_if(ready, lags);
   Process* next = ready.empty() ? &outside_ : ready[dice_.Below(std::ssize(ready))];
   const std::scoped_lock lock(mutex_);
   running_ = next;

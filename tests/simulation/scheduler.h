@@ -25,6 +25,9 @@ class Scheduler final : public Clock {
 
   void Yield();
 
+  /// Lets all the processes that do not lag themselves finish first.
+  void Lag();
+
   /// Puts the calling process aside until the next round.
   void Stall();
 
@@ -34,6 +37,7 @@ class Scheduler final : public Clock {
  private:
   struct Process {
     bool ready = true;
+    bool lags = false;
     bool ended = false;
     std::condition_variable turn;
     std::jthread thread;
