@@ -40,7 +40,10 @@ class DeltaTable final : public Table, public std::enable_shared_from_this<Delta
       const auto head = log.commits.find(snapshot_.version);
       if (head != log.commits.end() && IsSameObject(head->second, *snapshot_.head)) {
         if (log.Newest() == snapshot_.version && !is_past_) return shared_from_this();
-        return Make(ESKER_TRY(Advance(env_, snapshot_, log, log.Newest())));
+        Result<Snapshot> advanced = Advance(env_, snapshot_, log, log.Newest());
+        if (advanced || advanced.error().kind != ErrorKind::kConflict) {
+          return Make(ESKER_TRY(std::move(advanced)));
+        }
       }
     }
     Snapshot newest = ESKER_TRY(LoadNewest(env_, location()));

@@ -119,6 +119,56 @@ Result<Snapshot> ReadAndReconcile(const TableEnv& env, Snapshot state, NewDefini
   return result;
 }
 
+Result<Snapshot> ReadSnapshot(const TableEnv& env, const std::string& location,
+                              const LogListing& log, int64_t version) {
+  Snapshot state{.location = location};
+  NewDefinition definition;
+  if (const auto start = log.CheckpointFor(version)) {
+    const CheckpointFiles& files = log.checkpoints.at(*start);
+    state.version = *start;
+    state.checkpoint = ESKER_TRY(ReadCheckpoint(env, location, files));
+    for (const ActionsPtr& piece : state.checkpoint) {
+      ApplyNonFileActions(*piece, state, definition);
+      for (const FileAction& file : piece->files) {
+        (file.is_add ? state.live : state.tombstones).push_back(&file);
+      }
+    }
+    if (definition.protocol == nullptr || definition.metadata == nullptr) {
+      return Fail(ErrorKind::kCorrupt, "{} lacks the table's protocol or metaData",
+                  files.front().path);
+    }
+  }
+  return ReadAndReconcile(env, std::move(state), definition, log, version);
+}
+
+/// A file that has gone since `log` was listed is no damage: a vacuum is at work.
+Result<Snapshot> UnlessCleaned(Store& store, const std::string& location, const LogListing& log,
+                               Result<Snapshot> loaded) {
+  if (loaded ||
+      (loaded.error().kind != ErrorKind::kCorrupt && loaded.error().kind != ErrorKind::kNotFound)) {
+    return loaded;
+  }
+  std::unordered_set<std::string> remaining;
+  for (LogListing::File& file : ESKER_TRY(ListLog(store, location)).files) {
+    remaining.insert(std::move(file.path));
+  }
+  const auto remains = [&](const LogListing::File& file) { return remaining.contains(file.path); };
+  if (std::ranges::all_of(log.files, remains)) return loaded;
+  return Fail(ErrorKind::kConflict, "the log of {} was cleaned while it was read", location);
+}
+
+Result<Snapshot> ReadNewest(const TableEnv& env, const std::string& location) {
+  const int64_t hint = ESKER_TRY(ReadHint(*env.store, location)).value_or(0);
+  LogListing log = ESKER_TRY(ListLog(*env.store, location, hint));
+  if (hint > 0 && log.checkpoints.empty()) log = ESKER_TRY(ListLog(*env.store, location));
+  if (log.Newest() >= 0) return LoadSnapshot(env, location, log, log.Newest());
+  if (!log.files.empty()) {
+    return Fail(ErrorKind::kCorrupt, "{} has neither a commit nor a whole checkpoint",
+                LogFolder(location));
+  }
+  return Snapshot{.location = location};
+}
+
 /// The first version that has an in-commit timestamp; past every version if none has.
 int64_t FirstTimestampedVersion(const Definition& table) {
   if (!table.HasCommitTimestamps()) return INT64_MAX;
@@ -143,41 +193,20 @@ Result<Snapshot> Replay(const Snapshot& base, std::span<const ActionsPtr> commit
 
 Result<Snapshot> Advance(const TableEnv& env, const Snapshot& base, const LogListing& log,
                          int64_t version) {
-  return ReadAndReconcile(env, base, {}, log, version);
+  return UnlessCleaned(*env.store, base.location, log,
+                       ReadAndReconcile(env, base, {}, log, version));
 }
 
 Result<Snapshot> LoadSnapshot(const TableEnv& env, const std::string& location,
                               const LogListing& log, int64_t version) {
-  Snapshot state{.location = location};
-  NewDefinition definition;
-  if (const auto start = log.CheckpointFor(version)) {
-    const CheckpointFiles& files = log.checkpoints.at(*start);
-    state.version = *start;
-    state.checkpoint = ESKER_TRY(ReadCheckpoint(env, location, files));
-    for (const ActionsPtr& piece : state.checkpoint) {
-      ApplyNonFileActions(*piece, state, definition);
-      for (const FileAction& file : piece->files) {
-        (file.is_add ? state.live : state.tombstones).push_back(&file);
-      }
-    }
-    if (definition.protocol == nullptr || definition.metadata == nullptr) {
-      return Fail(ErrorKind::kCorrupt, "{} lacks the table's protocol or metaData",
-                  files.front().path);
-    }
-  }
-  return ReadAndReconcile(env, std::move(state), definition, log, version);
+  return UnlessCleaned(*env.store, location, log, ReadSnapshot(env, location, log, version));
 }
 
 Result<Snapshot> LoadNewest(const TableEnv& env, const std::string& location) {
-  const int64_t hint = ESKER_TRY(ReadHint(*env.store, location)).value_or(0);
-  LogListing log = ESKER_TRY(ListLog(*env.store, location, hint));
-  if (hint > 0 && log.checkpoints.empty()) log = ESKER_TRY(ListLog(*env.store, location));
-  if (log.Newest() >= 0) return LoadSnapshot(env, location, log, log.Newest());
-  if (!log.files.empty()) {
-    return Fail(ErrorKind::kCorrupt, "{} has neither a commit nor a whole checkpoint",
-                LogFolder(location));
+  for (int attempts_left = 5;; --attempts_left) {
+    Result<Snapshot> newest = ReadNewest(env, location);
+    if (newest || newest.error().kind != ErrorKind::kConflict || attempts_left == 0) return newest;
   }
-  return Snapshot{.location = location};
 }
 
 Result<CommitInfo> CommitInfoOf(Store& store, const Snapshot& snapshot, int64_t version) {

@@ -42,11 +42,12 @@ Result<ActionsPtr> ReadCommit(Store& store, const std::string& location, int64_t
 /// `base` after the commits that directly follow it.
 Result<Snapshot> Replay(const Snapshot& base, std::span<const ActionsPtr> commits);
 
-/// `base` brought up to `version` by reading only the commits after it. A gap is kCorrupt.
+/// `base` brought up to `version` by reading only the commits after it. A gap is kCorrupt,
+/// or kConflict if the log has been cleaned since it was listed.
 Result<Snapshot> Advance(const TableEnv& env, const Snapshot& base, const LogListing& log,
                          int64_t version);
 
-/// The table at `version`, from the newest checkpoint in `log` that is not past it.
+/// The table at `version`, from the newest checkpoint in `log` that is not past it. Fails likewise.
 Result<Snapshot> LoadSnapshot(const TableEnv& env, const std::string& location,
                               const LogListing& log, int64_t version);
 

@@ -74,6 +74,7 @@ Result<LoadedTable> FolderCatalog::Load(const TableName& /*table*/) {
     if (path.empty()) return Fail(ErrorKind::kNotFound, "no Iceberg table is at {}", location_);
     auto metadata = ReadMetadataFile(*env_.store, path);
     if (metadata && FlagProperty(*metadata, kInCatalogProperty, false)) belongs_to_catalog_ = true;
+    if (metadata && FlagProperty(*metadata, kDeleteAfterCommitProperty, false)) frees_names_ = true;
     if (metadata) return LoadedTable{std::move(path), *std::move(metadata)};
     if (metadata.error().kind != ErrorKind::kNotFound) return std::unexpected(metadata.error());
     if (attempts_left == 0) return Fail(ErrorKind::kUnavailable, "{}", metadata.error().message);
@@ -83,7 +84,7 @@ Result<LoadedTable> FolderCatalog::Load(const TableName& /*table*/) {
 // The first look is a listing, since only that shows whether a catalog owns the table. Later ones
 // probe onward from the hint, which may be stale or missing.
 Result<std::string> FolderCatalog::FindCurrent() {
-  if (seen_version_ == 0 || belongs_to_catalog_) return FindByListing();
+  if (seen_version_ == 0 || belongs_to_catalog_ || frees_names_) return FindByListing();
   const std::string hint = ESKER_TRY(ReadHint());
   int64_t version = std::max<int64_t>(seen_version_, ParseInteger(hint).value_or(0));
   std::string path = ESKER_TRY(FindVersion(version));
@@ -153,6 +154,15 @@ Result<void> FolderCatalog::Publish(const std::string& path, std::string_view by
   return env_.store->Get(path) == bytes ? Result<void>() : done;
 }
 
+// The newest version is never deleted, so a name that was taken, freed and taken again always has
+// a later one beside it. Whether that builds on ours, the commit loop finds out.
+Result<void> FolderCatalog::CheckIsNewest(const std::string& path) {
+  const auto newest = FindByListing();
+  if (!newest) return Fail(ErrorKind::kCommitUnknown, "{}", newest.error().message);
+  if (*newest == path) return {};
+  return Fail(ErrorKind::kConflict, "another commit may have come first: {}", *newest);
+}
+
 Result<LoadedTable> FolderCatalog::Commit(const TableName& table, const TableCommit& commit) {
   const auto current = Load(table);
   if (!current && current.error().kind != ErrorKind::kNotFound) return current;
@@ -166,6 +176,7 @@ Result<LoadedTable> FolderCatalog::Commit(const TableName& table, const TableCom
   const int64_t version = current ? *FolderVersion(current->metadata_location) + 1 : 1;
   next.metadata_location = JoinPath(folder_, std::format("v{}{}", version, file.ending));
   ESKER_TRY(Publish(next.metadata_location, file.bytes));
+  if (frees_names_) ESKER_TRY(CheckIsNewest(next.metadata_location));
 
   seen_version_ = version;
   WriteHint(version);

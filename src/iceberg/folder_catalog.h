@@ -40,12 +40,15 @@ class FolderCatalog final : public Catalog {
   Result<std::string> ReadHint();
   void WriteHint(int64_t version);
   Result<void> Publish(const std::string& path, std::string_view bytes);
+  Result<void> CheckIsNewest(const std::string& path);
 
   TableEnv env_;
   std::string location_;
   std::string folder_;
   std::atomic<int64_t> seen_version_ = 0;
   std::atomic<bool> belongs_to_catalog_ = false;
+  /// Whether commits delete old versions, so that a free name need not be the next version's.
+  std::atomic<bool> frees_names_ = false;
 };
 
 }  // namespace esker::iceberg

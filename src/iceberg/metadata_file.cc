@@ -34,10 +34,28 @@ bool NestsTooDeeply(std::string_view text) {
 
 /// Every id, counter and time is whole and leaves room to be added to, so no later use need check.
 void CheckNumbers(const Json& value, std::string_view key) {
-  if (key == "properties" || key == "summary" || key.ends_with("-default")) return;
+  // The objects that are read. Any other is passed on as it came.
+  static const std::set<std::string_view> kRead = {"",
+                                                   "schema",
+                                                   "schemas",
+                                                   "fields",
+                                                   "type",
+                                                   "element",
+                                                   "key",
+                                                   "value",
+                                                   "partition-spec",
+                                                   "partition-specs",
+                                                   "sort-orders",
+                                                   "snapshots",
+                                                   "snapshot-log",
+                                                   "metadata-log",
+                                                   "refs",
+                                                   "statistics",
+                                                   "partition-statistics"};
   if (value.is_object()) {
+    if (!kRead.contains(key)) return;
     for (const auto& [name, member] : value.get_ref<const Json::object_t&>()) {
-      CheckNumbers(member, name);
+      CheckNumbers(member, key == "refs" ? std::string_view() : name);
     }
   } else if (value.is_array()) {
     for (const Json& item : value) CheckNumbers(item, key);
@@ -181,7 +199,7 @@ Result<MetadataFile> EncodeMetadataFile(const Json& metadata) {
 }
 
 void DeleteDroppedMetadataFiles(Store& store, const Json& before, const Json& after) {
-  if (!FlagProperty(after, "write.metadata.delete-after-commit.enabled", false)) return;
+  if (!FlagProperty(after, kDeleteAfterCommitProperty, false)) return;
   std::set<Json> logged;
   for (const Json& entry : Member(after, "metadata-log")) {
     logged.insert(Member(entry, "metadata-file"));

@@ -15,6 +15,9 @@ namespace esker::iceberg {
 /// Marks the table of a catalog that names its metadata files as a bare folder does.
 inline constexpr std::string_view kInCatalogProperty = "esker.in-catalog";
 
+inline constexpr std::string_view kDeleteAfterCommitProperty =
+    "write.metadata.delete-after-commit.enabled";
+
 /// Fails with kCorrupt, or with kLimitExceeded past kMaxNesting.
 Result<Json> ParseJson(std::string_view text);
 

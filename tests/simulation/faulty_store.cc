@@ -147,7 +147,7 @@ class FaultyStore final : public ForwardingStore {
     network_.scheduler.Yield();
     Dice& dice = network_.dice;
     const FaultRates& rates = network_.rates;
-    if (dice.Percent(rates.lag) && (worst == Fault::kRequestLate || dice.Percent(10))) {
+    if (dice.Percent(rates.lag) && (worst == Fault::kRequestLate || dice.Percent(2))) {
       network_.on_fault(job_, "lag");
       network_.scheduler.Lag();
     }

@@ -16,7 +16,7 @@ namespace esker::simulation {
 struct FaultRates {
   int call = 0;    ///< Any call fails, or its process dies.
   int commit = 0;  ///< The same for a conditional write, where more can go wrong.
-  int lag = 0;     ///< A commit is held up while others run; any other call, a tenth as often.
+  int lag = 0;     ///< A commit is held up while others run; any other call, a fiftieth as often.
   int stall = 0;   ///< A process is held up until the next round, which may be days later.
 };
 

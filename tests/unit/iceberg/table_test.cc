@@ -51,6 +51,30 @@ TEST_F(IcebergTest, AWriterFarBehindDoesNotReuseADeletedVersion) {
   EXPECT_THAT(Names(Reopen()), ElementsAre("a", "b", "c", "d"));
 }
 
+/// Lets something happen just before its first commit.
+class SlowStore final : public ForwardingStore {
+ public:
+  SlowStore(std::shared_ptr<Store> inner, std::function<void()> meanwhile)
+      : ForwardingStore(std::move(inner)), meanwhile_(std::move(meanwhile)) {}
+
+  Result<void> PutIfAbsent(const std::string& path, std::string_view bytes) override {
+    if (meanwhile_) std::exchange(meanwhile_, {})();
+    return inner().PutIfAbsent(path, bytes);
+  }
+
+ private:
+  std::function<void()> meanwhile_;
+};
+
+TEST_F(IcebergTest, ACommitIsNotLostToAVersionDeletedWhileItWasSent) {
+  const TablePtr other = Create(2, {{"write.metadata.previous-versions-max", "1"},
+                                    {"write.metadata.delete-after-commit.enabled", "true"}});
+  env_.store =
+      std::make_shared<SlowStore>(store_, [&] { Append(Append(Append(other, "a"), "b"), "c"); });
+  Append(Reopen(), "d");
+  EXPECT_THAT(Names(Reopen()), ElementsAre("a", "b", "c", "d"));
+}
+
 TEST_F(IcebergTest, ACatalogsFolderIsOnlyRead) {
   Append(Create(), "a");
   Must(
