@@ -97,7 +97,8 @@ class Numbers final : public FixedWidth<T> {
         cell.text, cell.kind == Cell::Kind::kLiteral ? std::nullopt : reading.decimal_mark, buffer);
     if (!number || (number->like_an_id && !reading.asked_for)) return Refusal::kWrongType;
     // Among guessed integers, 1.0 and 1e3 disprove the guess just as they would have prevented it.
-    if (std::is_integral_v<T> && !number->bare_integer && !reading.type_given) {
+    constexpr bool kWhole = std::is_integral_v<T> && !std::is_same_v<T, Int128>;
+    if (kWhole && !number->bare_integer && !reading.type_given) {
       return Refusal::kWrongType;
     }
     const auto value =
