@@ -53,6 +53,8 @@ bool Model::Remembers(const std::string& batch_id) const {
 Result<void> Model::CheckWrite(Job& job, const std::string& path) {
   // In both formats the commit, and nothing else, is a JSON file.
   if (!path.ends_with(".json")) return {};
+  // No reader sees a version whose name is used a second time, and its writer must notice that.
+  if (deleted_.contains(path)) return {};
   NoteVacuum(job);
   const std::string location(ParentPath(ParentPath(path)));
   const TablePtr table = ESKER_TRY(OpenTable(observer_, location));
@@ -93,6 +95,7 @@ Result<void> Model::CheckArchiveCommit(const Job& job, const RowIds& found) cons
 
 Result<void> Model::CheckDelete(const Job& job, const std::string& path) {
   NoteVacuum(job);
+  deleted_.insert(path);
   if (job.kind == JobKind::kVacuum) ++files_vacuumed_;
   const Ledger& ledger = LedgerOf(path);
   for (const Version& version : ledger.versions) {

@@ -76,6 +76,7 @@ class Model {
   RowIds exported_;
   RowIds retired_;                          ///< Taken from the table by retention.
   std::map<std::string, int64_t> batches_;  ///< When the job that committed each began.
+  std::set<std::string> deleted_;
   int64_t files_vacuumed_ = 0;
 };
 
