@@ -155,6 +155,8 @@ Result<ArrayPtr> ConformArray(const ArrayPtr& array, const Field& from, const Fi
 bool CanConform(const Type& from, const Type& to) {
   if (CanWiden(from, to) || (IsBytes(from.id) && IsBytes(to.id))) return true;
   if (IsTimestamp(from.id)) return IsTimestamp(to.id);
+  // An unsigned long, which older delta-rs stored for a long.
+  if (from.id == TypeId::kDecimal && to.id == TypeId::kLong) return from.scale == 0;
   if (from.id == TypeId::kDecimal) return to.id == TypeId::kDecimal && from.scale <= to.scale;
   if (from.id == TypeId::kStruct) return to.id == TypeId::kVariant;
   if (from.id < TypeId::kByte || from.id > TypeId::kLong) return false;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/telemetry.h"
+#include "engine/read/hybrid_calendar.h"
 #include "ops/archive_state.h"
 #include "ops/open_table.h"
 #include "ops/rewrite_task.h"
@@ -123,7 +124,9 @@ Result<void> Archive::Copy(const std::string& batch, const Table& source,
     Change change{.operation = Operation::kAppend, .shape = layout.shape};
     change.added =
         ESKER_TRY(WriteRows(context_, *table_, layout, derived, schema, std::move(splits)));
-    const auto complete = CheckRowCounts(files, reader->counts(), change.added);
+    const auto complete = CheckRowCounts(files, reader->counts(), change.added).and_then([&] {
+      return CheckNoHybridCalendar(source.env().store, files, layout.shape.schema, change.added);
+    });
     if (!complete) DiscardFiles(*table_->env().store, change.added);
     ESKER_TRY(complete);
     change.properties[CopyProperty(batch)] = FileSet(info, change.added).Text();

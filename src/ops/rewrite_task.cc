@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "engine/read/hybrid_calendar.h"
 #include "engine/read/table_reader.h"
 #include "ops/table_input.h"
 
@@ -55,7 +56,9 @@ Result<std::vector<DataFile>> RunTask(const RewriteTask& task, const EngineEnv& 
   std::vector<Split> splits = ESKER_TRY(SplitFiles(*reader, task.inputs, *env.pool));
   ESKER_TRY(DeriveColumns(splits, job.schema, task.derived));
   std::vector<DataFile> outputs = ESKER_TRY(LayOut(std::move(splits), job, env));
-  const auto complete = CheckRowCounts(task.inputs, reader->counts(), outputs);
+  const auto complete = CheckRowCounts(task.inputs, reader->counts(), outputs).and_then([&] {
+    return CheckNoHybridCalendar(env.store, task.inputs, job.schema, outputs);
+  });
   if (!complete) DiscardFiles(*env.store, outputs);
   ESKER_TRY(complete);
   for (DataFile& file : outputs) {

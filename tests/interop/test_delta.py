@@ -451,3 +451,32 @@ def test_int96_and_microsecond_files_merge_exactly(esker, table):
     report = esker("optimize", table, *REWRITE)
     assert (report["files_removed"], report["files_added"]) == (2, 1)
     assert_same_rows(read_table(table), pa.table({"id": [0, 1], "ts": times}))
+
+
+def test_a_rewrite_never_moves_a_date_of_sparks_legacy_calendar(esker, spark, table):
+    legacy = spark.newSession()
+    for kind in ("datetime", "int96"):
+        legacy.conf.set(f"spark.sql.parquet.{kind}RebaseModeInWrite", "LEGACY")
+    legacy.sql(f"""
+        create table delta.`{table}` using delta partitioned by (part) as
+        select part, date(born) born, array(timestamp(seen)) seen from values
+            (1, '0001-01-01', '1900-01-01'), (2, null, '1200-01-01'),
+            (3, '1582-10-15', '1900-01-01')
+        as v(part, born, seen)""")
+    query = f"select part, string(born), string(seen) from delta.`{table}` order by part"
+    before = spark.sql(query).collect()
+    for part, column in ((1, "born"), (2, "seen")):
+        command = ("optimize", table, "--full", "--where", f"part = {part}")
+        assert f"'{column}' holds" in esker.fails("unsupported", *command)
+    assert esker("optimize", table, "--full", "--where", "part = 3")["files_added"] == 1
+    assert len(list(table.rglob("esker*"))) == 1
+    assert spark.sql(query).collect() == before
+
+
+def test_an_unsigned_long_of_older_delta_rs_is_read(scan, table):
+    write_deltalake(table, pa.table({"id": [1]}))
+    old = table / "unsigned.parquet"
+    pq.write_table(pa.table({"id": pa.array([2**63 - 1], pa.uint64())}), old)
+    add = {"path": old.name, "size": old.stat().st_size, "partitionValues": {}}
+    commit(table, {"add": add | {"modificationTime": 0, "dataChange": True}})
+    assert scan(table, "--where", "id > 1")["id"].to_pylist() == [2**63 - 1]
