@@ -22,7 +22,7 @@ CXX_FILES = $(shell find include src python tests -name '*.cc' -o -name '*.h')
 packages = $(shell sed -n '/^dependencies:/,$$s/^  - //p' $(1))
 CHANNEL := --yes --quiet --override-channels --channel conda-forge --prefix "$(ESKER_ENV)"
 
-.PHONY: build demo test install-test unit-test lint format bench clean
+.PHONY: build demo test-tools test install-test unit-test lint format bench clean
 .NOTPARALLEL:
 
 build: $(BUILD_TOOLS)
@@ -31,6 +31,8 @@ build: $(BUILD_TOOLS)
 
 demo: build
 	examples/demo.sh
+
+test-tools: $(TEST_TOOLS)
 
 unit-test: $(TEST_TOOLS)
 	cmake --preset test >/dev/null

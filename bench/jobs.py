@@ -100,9 +100,6 @@ class Jobs:
 
     def race_on_copies(self, table: Path, contestants: dict[str, Contestant]) -> dict[str, Sample]:
         rows = Rows.of(table)
-        rows.columns = [
-            name for name in rows.columns if name != "date"
-        ]  # Delta keeps it in the log.
         return race(
             contestants, self.scratch, rows, self.rounds, lambda _, out: link_tree(table, out)
         )
@@ -163,13 +160,12 @@ class Jobs:
             "Arrow copy": lambda out: self.peer("pyarrow_copy", kept, out),
         }
         rows = Rows.of(self.data.generated("spans"))
-        results = race(
-            contestants,
-            table,
-            rows,
-            self.rounds,
-            lambda name, out: name == "Arrow copy" or link_tree(kept, out),
-        )
+
+        def prepare(name: str, out: Path) -> None:
+            if name != "Arrow copy":
+                link_tree(kept, out)
+
+        results = race(contestants, table, rows, self.rounds, prepare)
         session.stop()
         copy = results.pop("Arrow copy")
         share = results["esker"].seconds / copy.seconds

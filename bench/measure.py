@@ -34,10 +34,8 @@ def run(*command: object) -> Sample:
     """A whole process. One that prints `seconds` is spared its start-up and imports."""
     # A process inherits its parent's peak memory, so a small one stands between.
     wrapped = ["python", "-S", str(Path(__file__).with_name("timed.py")), *map(str, command)]
-    lines = subprocess.run(wrapped, check=True, stdout=subprocess.PIPE, text=True).stdout.split(
-        "\n"
-    )
-    seconds, peak_kb = map(float, lines[-2].split())
+    lines = subprocess.check_output(wrapped, text=True).splitlines()
+    seconds, peak_kb = map(float, lines[-1].split())
     if lines[0].startswith('{"seconds"'):
         seconds = json.loads(lines[0])["seconds"]
     return Sample(seconds, peak_kb / 1024)
@@ -65,11 +63,16 @@ def live_files(folder: Path) -> list[str]:
     return [task.file.file_path.removeprefix("file://").removeprefix("file:") for task in tasks]
 
 
+def duckdb_in_utc() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect().execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
+
+
 def digest(files: Sequence[str], columns: Sequence[str]) -> object:
     """Equal for equal bags of rows, whatever the width of their integers."""
     row = ", ".join(f'"{name}"::varchar' for name in columns)
-    query = f"select count(*), sum(hash({row})) from read_parquet(?, union_by_name = true)"
-    with duckdb.connect(config={"TimeZone": "UTC"}) as connection:
+    query = f"""select count(*), sum(hash({row}))
+                from read_parquet(?, union_by_name = true, hive_partitioning = false)"""
+    with duckdb_in_utc() as connection:
         return connection.execute(query, [list(files)]).fetchone()
 
 
@@ -83,7 +86,7 @@ class Rows:
     @staticmethod
     def of(*sources: Path) -> "Rows":
         files = [file for one in sources for file in (live_files(one) or [str(one)])]
-        columns = duckdb.read_parquet(files[0]).columns
+        columns = duckdb.read_parquet(files[0], hive_partitioning=False).columns
         return Rows(columns, digest(files, columns))
 
 

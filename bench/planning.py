@@ -4,7 +4,6 @@ The tables are metadata alone, which answers both filters. Esker's time is its w
 peers are spared their start-up and imports.
 """
 
-import argparse
 import json
 import statistics
 import struct
@@ -20,12 +19,14 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 from deltalake import DeltaTable
-from measure import ESKER
+from measure import ESKER, Sample
 from pyiceberg.catalog.sql import SqlCatalog
 from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
 from pyiceberg.table import StaticTable
 from pyiceberg.typedef import Record
+from scoreboard import Scoreboard
 
+FILES = 100_000
 TENANTS = 100  # Each has one file a day.
 FILES_PER_COMMIT = 5_000
 ROWS = 1_000
@@ -118,7 +119,7 @@ def write_delta(folder: Path, commits: list[list[File]]) -> str:
 
 
 def esker(table: str, where: str) -> int:
-    command = [ESKER, "scan", table, "--count", "--where", where]
+    command = [str(ESKER), "scan", table, "--count", "--where", where]
     return int(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout) // ROWS
 
 
@@ -133,7 +134,7 @@ def delta_rs_by_partition(table: str, since: date) -> int:
 def delta_rs_by_statistics(table: str, tenant: int) -> int:
     files = pa.table(DeltaTable(table).get_add_actions(flatten=True))
     may_match = (pc.field("min.tenant") <= tenant) & (pc.field("max.tenant") >= tenant)
-    return files.filter(may_match).num_rows
+    return int(files.filter(may_match).num_rows)
 
 
 def race(
@@ -150,10 +151,10 @@ def race(
     return statistics.median(seconds[0]), statistics.median(seconds[1])
 
 
-def main(files: int = 100_000, rounds: int = 3) -> None:
-    every = list(map(describe_file, range(files)))
-    commits = [every[i : i + FILES_PER_COMMIT] for i in range(0, files, FILES_PER_COMMIT)]
-    since, tenant = every[files // 2].day, 7
+def planning(board: Scoreboard, rounds: int) -> None:
+    every = list(map(describe_file, range(FILES)))
+    commits = [every[i : i + FILES_PER_COMMIT] for i in range(0, FILES, FILES_PER_COMMIT)]
+    since, tenant = every[FILES // 2].day, 7
     late, owned = f"day >= '{since}'", f"tenant = {tenant}"
     expected = {
         late: sum(file.day >= since for file in every),
@@ -169,16 +170,5 @@ def main(files: int = 100_000, rounds: int = 3) -> None:
             (delta, owned, "delta-rs", partial(delta_rs_by_statistics, delta, tenant)),
         ]:
             ours, other = race(partial(esker, table, where), theirs, expected[where], rounds)
-            verdict = "met" if other / ours >= TARGETS[peer] else "MISSED"
-            print(
-                f"  {where}: Esker {ours:.2f} s, {peer} {other:.2f} s: {other / ours:.1f}x",
-                f"(target {TARGETS[peer]:g}x: {verdict})",
-                flush=True,
-            )
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--files", type=int, default=100_000)
-    parser.add_argument("--rounds", type=int, default=3)
-    main(**vars(parser.parse_args()))
+            job = f"Plan {FILES:,} files by {'partition' if where == late else 'statistics'}"
+            board.race(job, {"esker": Sample(ours), peer: Sample(other)}, TARGETS[peer])

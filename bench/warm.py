@@ -1,6 +1,5 @@
 """The first query after optimize, on S3 with 20 ms added to each request: warm against cold."""
 
-import argparse
 import json
 import os
 import statistics
@@ -9,18 +8,21 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from measure import ESKER, ROOT
+from scoreboard import Scoreboard
 
-ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "tests" / "interop"))
 
 from servers import S3, Proxy, Reply, Request, minio  # noqa: E402
 
 DELAY_SECONDS = 0.020
 TARGET = 5.0
+ROWS = 3_000_000
 DAYS = 3
 TENANTS = 20
 NOW = "2026-03-04T00:00:00Z"
@@ -28,8 +30,8 @@ QUERY = ("--where", "at >= '2026-03-03' and status >= 500", "--columns", "at,ten
 LAYOUTS = {"day and tenant": ["tenant"], "day": []}
 
 
-def esker(env: dict[str, str], *args: object) -> dict:
-    command = [ROOT / "build" / "bin" / "esker", *map(str, args), "--json"]
+def esker(env: dict[str, str], *args: object) -> Any:
+    command = [str(ESKER), *map(str, args), "--json"]
     done = subprocess.run(command, env={**os.environ, **env}, stdout=subprocess.PIPE, check=True)
     return json.loads(done.stdout)
 
@@ -49,7 +51,7 @@ def requests_log(rows: int, seed: int) -> pa.Table:
 
 
 def first_query(
-    s3: S3, slow: Proxy, also_by: list[str], rows: int, warm: bool, folder: Path
+    s3: S3, slow: Proxy, also_by: list[str], warm: bool, folder: Path
 ) -> tuple[float, int, int]:
     """Optimizes a new table with a new cache. Gives the query's seconds, requests and rows."""
     table = f"s3://{s3.new_bucket()}/t"
@@ -57,7 +59,7 @@ def first_query(
     partition = {"field": "at", **({"also_by": also_by} if also_by else {})}
     plan.write_text(json.dumps({"partition": partition, "lookup": ["user"]}))
     for seed in range(2):
-        pq.write_table(requests_log(rows // 2, seed), folder / "in.parquet")
+        pq.write_table(requests_log(ROWS // 2, seed), folder / "in.parquet")
         esker(s3.env(), "export", folder / "in.parquet", "--to", table, "--plan", plan)
     cache = ("--cache", folder / "cache")
     esker(s3.env(), "optimize", table, *cache, "--now", NOW, *([] if warm else ["--no-warm"]))
@@ -68,28 +70,22 @@ def first_query(
     return time.perf_counter() - started, len(slow.requests), report["rows"]
 
 
-def measure(s3: S3, slow: Proxy, layout: str, rows: int, runs: int) -> dict:
-    result: dict = {"layout": layout}
+def warm_gain(s3: S3, slow: Proxy, also_by: list[str], rounds: int) -> float:
+    seconds: dict[bool, list[float]] = {False: [], True: []}
     matches = set()
-    for name in ("cold", "warm"):
-        samples = []
-        for _ in range(runs):
+    for _ in range(rounds):
+        for warmed, samples in seconds.items():
             with tempfile.TemporaryDirectory() as folder:
-                seconds, result[f"{name}_requests"], found = first_query(
-                    s3, slow, LAYOUTS[layout], rows, name == "warm", Path(folder)
-                )
-            samples.append(seconds)
+                taken, requests, found = first_query(s3, slow, also_by, warmed, Path(folder))
+            print(f"  {'warm' if warmed else 'cold'}: {taken:.3f} s, {requests} requests")
+            samples.append(taken)
             matches.add(found)
-        result[f"{name}_seconds"] = statistics.median(samples)
     if len(matches) != 1 or 0 in matches:
-        raise RuntimeError(f"the query gave {matches} rows")
-    result["ratio"] = result["cold_seconds"] / result["warm_seconds"]
-    return result
+        raise SystemExit(f"the query gave {matches} rows")
+    return statistics.median(seconds[False]) / statistics.median(seconds[True])
 
 
-def main(rows: int = 3_000_000, runs: int = 3) -> list[dict]:
-    """Prints and returns one result for each layout."""
-    results = []
+def warm(board: Scoreboard, rounds: int) -> None:
     with tempfile.TemporaryDirectory() as data, minio(Path(data)) as s3, Proxy(s3.url) as slow:
 
         def delay(request: Request) -> Reply:
@@ -97,21 +93,6 @@ def main(rows: int = 3_000_000, runs: int = 3) -> list[dict]:
             return slow.forward(request)
 
         slow.handle = delay
-        for layout in LAYOUTS:
-            result = measure(s3, slow, layout, rows, runs)
-            results.append(result)
-            print(
-                "partitioned by {layout}: cold {cold_seconds:.3f} s ({cold_requests} requests), "
-                "warm {warm_seconds:.3f} s ({warm_requests} requests): {ratio:.1f}x".format(
-                    **result
-                ),
-                f"(target {TARGET:.0f}x: {'met' if result['ratio'] >= TARGET else 'MISSED'})",
-            )
-    return results
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=3_000_000)
-    parser.add_argument("--runs", type=int, default=3)
-    main(**vars(parser.parse_args()))
+        for layout, also_by in LAYOUTS.items():
+            what = f"First query on S3, warm over cold, partitioned by {layout}"
+            board.figure(what, warm_gain(s3, slow, also_by, rounds), TARGET, at_most=False)

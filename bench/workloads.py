@@ -7,11 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 from deltalake import WriterProperties, write_deltalake
-from measure import esker
+from measure import duckdb_in_utc, esker
 
 
 @dataclass
@@ -54,7 +53,7 @@ class Workloads:
 
     def spans_through_duckdb(self, name: str, query: str, options: str) -> Path:
         source = f"read_parquet('{self.generated('spans')}/*.parquet')"
-        with duckdb.connect(config={"TimeZone": "UTC"}) as connection:
+        with duckdb_in_utc() as connection:
             statement = f"copy ({query.format(source)}) to '{{}}' ({options})"
             return self.kept(name, lambda path: connection.execute(statement.format(path)))
 

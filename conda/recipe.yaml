@@ -29,6 +29,7 @@ requirements:
     - libarrow 25.0.*
     - libarrow-compute 25.0.*
     - libcurl 8.*
+    - libdeflate 1.*
     - libiconv 1.*
     - libopentelemetry-cpp 1.27.*
     - libparquet 25.0.*

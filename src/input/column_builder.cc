@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/text.h"
+#include "engine/rows/interner.h"
 #include "input/text/times.h"
 #include "plan/calendar.h"
 #include "table/arrow_schema.h"
@@ -267,8 +268,8 @@ class Strings final : public ColumnBuilder {
 
   int32_t& SlotOf(std::string_view text) {
     const size_t mask = slots_.size() - 1;
-    size_t at = std::hash<std::string_view>()(text) & mask;
-    while (slots_[at] != kFree && Entry(slots_[at]) != text) at = (at + 1) & mask;
+    size_t at = QuickHash(text) & mask;
+    while (slots_[at] != kFree && !SameText(Entry(slots_[at]), text)) at = (at + 1) & mask;
     return slots_[at];
   }
 

@@ -21,7 +21,7 @@ foreach(layer ${folders})
   target_include_directories(${layer}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(${layer}_test PRIVATE esker_${layer} GTest::gmock_main rapidcheck
                         Parquet::parquet_shared)
-  target_precompile_headers(${layer}_test REUSE_FROM esker_test_headers)
+  esker_reuse_headers(${layer}_test esker_test_headers)
   add_test(NAME ${layer} COMMAND ${layer}_test)
   set_tests_properties(${layer} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
 endforeach()

@@ -26,10 +26,11 @@ arrow::Result<ArrayData> MakeText(const std::shared_ptr<arrow::DataType>& type,
   auto* offset = offsets->mutable_data_as<int32_t>();
   auto* out = bytes->mutable_data_as<char>();
   *offset = 0;
-  for (const std::string_view view : views) {
-    view.copy(out + *offset, view.size());
-    offset[1] = offset[0] + static_cast<int32_t>(view.size());
-    ++offset;
+  char* end = out;
+  for (size_t i = 0; i < views.size(); ++i) {
+    PrefetchAhead(views, i);
+    end = CopyText(views[i], end);
+    offset[i + 1] = static_cast<int32_t>(end - out);
   }
   return arrow::ArrayData::Make(type, views.size(), {nullptr, offsets, bytes}, 0);
 }

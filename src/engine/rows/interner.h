@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "engine/rows/short_text.h"
 #include "engine/rows/vector.h"
 
 namespace esker {
@@ -21,13 +22,6 @@ struct Dictionary {
 inline uint64_t FoldedProduct(uint64_t a, uint64_t b) {
   const auto product = static_cast<unsigned __int128>(a) * b;
   return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
-}
-
-template <typename T>
-T LoadBytes(const char* bytes) {
-  T value;
-  std::memcpy(&value, bytes, sizeof(T));
-  return value;
 }
 
 /// For tables in memory only: its values may change between releases.
@@ -60,7 +54,7 @@ class Interner {
     size_t at = hash & mask_;
     for (; slots_[at].id != kFree; at = (at + 1) & mask_) {
       const Slot slot = slots_[at];
-      if (slot.hash == hash && Bytes(entries_[slot.id]) == Bytes(value)) return slot.id;
+      if (slot.hash == hash && Same(entries_[slot.id], value)) return slot.id;
     }
     const auto id = static_cast<uint32_t>(entries_.size());
     slots_[at] = {hash, id};
@@ -86,6 +80,14 @@ class Interner {
       return value;
     } else {
       return {reinterpret_cast<const char*>(&value), sizeof(T)};
+    }
+  }
+
+  static bool Same(const T& a, const T& b) {
+    if constexpr (std::is_same_v<T, std::string_view>) {
+      return SameText(a, b);
+    } else {
+      return Bytes(a) == Bytes(b);
     }
   }
 

@@ -16,7 +16,6 @@ namespace {
 using Text = std::string_view;
 
 constexpr double kBloomFalsePositives = 0.01;
-constexpr size_t kPrefetchDistance = 16;
 
 template <typename T>
 constexpr bool kIsInteger = std::is_same_v<T, int32_t> || std::is_same_v<T, int64_t>;
@@ -40,6 +39,7 @@ std::optional<Values<T>> TryHashing(std::span<const T> values, size_t most) {
     trial = std::max<size_t>(trial, 32);
   }
   for (size_t i = 0; i < values.size(); ++i) {
+    if constexpr (std::is_same_v<T, Text>) PrefetchAhead(values, i);
     indices[i] = interner.Intern(values[i]);
     if (interner.size() > most || (i == trial && interner.size() > trial - (trial / 32))) {
       return std::nullopt;
@@ -146,13 +146,11 @@ class Encoder {
     for (const Text text : texts) size += text.size();
     char* at = out.Reserve(size);
     for (size_t i = 0; i < texts.size(); ++i) {
-      if (i + kPrefetchDistance < texts.size()) {
-        __builtin_prefetch(texts[i + kPrefetchDistance].begin());
-      }
+      PrefetchAhead(texts, i);
       const auto length = static_cast<uint32_t>(texts[i].size());
       if (with_lengths)
         at = std::copy_n(reinterpret_cast<const char*>(&length), sizeof(length), at);
-      at += texts[i].copy(at, length);
+      at = CopyText(texts[i], at);
     }
     out.Advance(size);
   }
