@@ -117,6 +117,13 @@ class SnapshotWriter {
                 *change_.read_version, table_.info.name);
   }
 
+  /// As the table spells its data folder: a reader may know only that scheme.
+  [[nodiscard]] std::string Recorded(const std::string& path) const {
+    const std::string& folder = table_.info.data_location;
+    if (!IsInside(path, folder)) return table_.paths.Record(path);
+    return DataFolder(table_.metadata->json) + path.substr(folder.size());
+  }
+
   /// In order of partition, which keeps each manifest's summary narrow.
   Result<std::vector<Entry>> AddedEntries() {
     const MetricsModes modes(table_.info.properties, shape_);
@@ -128,7 +135,7 @@ class SnapshotWriter {
       if (!file.rows) return Fail(ErrorKind::kInvalidInput, "{} has no row count", file.path);
       Entry& entry = entries.emplace_back();
       entry.sequence = sequence;
-      entry.path = table_.paths.Record(file.path);
+      entry.path = Recorded(file.path);
       entry.format = "PARQUET";
       entry.spec_id = file.spec_id == proposed.spec.id ? shape_.spec.id : file.spec_id;
       entry.partition = file.partition;

@@ -90,7 +90,7 @@ class Deriver {
     const arrow::ArraySpan right_span(*right.data());
     for (int64_t row = 0; row < given.length(); ++row) {
       const bool fills = given.IsNull(row) && derived_.given != DerivedColumn::Given::kChecked;
-      if (!fills && derived_.given != DerivedColumn::Given::kKept &&
+      if (!fills && derived_.given < DerivedColumn::Given::kKept &&
           ValueAt(given, row) != ValueAt(right, row)) {
         return Fail(
             ErrorKind::kInvalidInput,

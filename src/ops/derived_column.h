@@ -20,6 +20,7 @@ struct DerivedColumn {
     kChecked,        ///< Each must be the right one.
     kCheckedOrNull,  ///< The same, but nulls are filled in.
     kKept,           ///< They stay as they are, and nulls are filled in.
+    kKeptWithNulls,  ///< The same, for files that lack the column. Others are left as they are.
   };
 
   int column_id = 0;

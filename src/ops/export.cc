@@ -86,6 +86,9 @@ class Attempt {
     if (change.added.empty() && change.removed.empty() && !configure && !change.batch)
       return report;
 
+    // Writing may have taken so long that the history no longer reaches back to our version. And
+    // a catalog would put our plan over a newer one, with no conflict.
+    if (info.exists) commit.known_version = table_->Refresh().value_or(nullptr);
     ExportReport written = report;
     Count(change, written);
     const Committed committed = ESKER_TRY(Commit(table_, std::move(change), commit));

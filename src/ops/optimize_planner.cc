@@ -250,7 +250,11 @@ class Planner {
     }
     // Older files have no derived column yet.
     task.derived = layout_.derived;
-    for (DerivedColumn& column : task.derived) column.given = DerivedColumn::Given::kKept;
+    const PartitionPlan* plan = layout_.plan ? TimePartition(*layout_.plan) : nullptr;
+    const bool users_own = plan != nullptr && plan->column;
+    for (DerivedColumn& column : task.derived) {
+      column.given = users_own ? DerivedColumn::Given::kKeptWithNulls : DerivedColumn::Given::kKept;
+    }
     return task;
   }
 

@@ -120,7 +120,7 @@ class Retainer {
       done_ = true;
       return {};
     }
-    if (ESKER_TRY(HasBatchOfOriginal())) return Publish({}, Decided(Step::kIdle));
+    if (ESKER_TRY(HasBatchOfOriginal())) return ForgetBatchOfOriginal();
     if (state_.step == Step::kPending) return Advance(expired);
     if (state_.step == Step::kWithdrawn) return FinishWithdrawal();
     if (state_.step == Step::kDropped) ESKER_TRY(ConfirmCopy());
@@ -196,6 +196,21 @@ class Retainer {
       return false;
     }
     return ESKER_TRY(FindTable(context_, state_.from)) != nullptr;
+  }
+
+  /// The archive may have been copied too, with the batch in it.
+  Result<void> ForgetBatchOfOriginal() {
+    const TablePtr own =
+        options_.archive_to ? ESKER_TRY(FindTable(context_, *options_.archive_to)) : nullptr;
+    const TablePtr shared = ESKER_TRY(FindRecordedArchive());
+    if (own && !(shared && shared->info().location == own->info().location)) {
+      const Archive archive(context_, own);
+      if (archive.HasCopy(state_.batch)) {
+        ESKER_TRY(state_.step == Step::kDropped ? archive.Confirm(state_.batch)
+                                                : archive.Withdraw(state_.batch));
+      }
+    }
+    return Publish({}, Decided(Step::kIdle));
   }
 
   /// Begins a batch.

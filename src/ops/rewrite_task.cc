@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <ranges>
 
 #include "engine/read/hybrid_calendar.h"
 #include "engine/read/table_reader.h"
@@ -21,6 +22,23 @@ Result<void> KeepBloomFilters(const RewriteTask& task, const TableInfo& table, c
     }
     return {};
   });
+}
+
+Result<std::vector<Split>> SplitInputs(const RewriteTask& task, const TableInfo& table,
+                                       TableReader& reader, const EngineEnv& env) {
+  if (task.derived.empty()) return SplitFiles(reader, task.inputs, *env.pool);
+  std::vector<std::vector<Split>> of_file(task.inputs.size());
+  ESKER_TRY(env.pool->ForEach(of_file.size(), [&](size_t file) -> Result<void> {
+    const FileLayout layout = ESKER_TRY(ReadFileLayout(env.store, table, task.inputs[file]));
+    std::vector<DerivedColumn> filled = task.derived;
+    std::erase_if(filled, [&](const DerivedColumn& column) {
+      return column.given == DerivedColumn::Given::kKeptWithNulls &&
+             std::ranges::contains(layout.stored_field_ids, column.column_id);
+    });
+    of_file[file] = ESKER_TRY(reader.SplitFile(task.inputs[file]));
+    return DeriveColumns(of_file[file], task.job.schema, filled);
+  }));
+  return of_file | std::views::join | std::views::as_rvalue | std::ranges::to<std::vector>();
 }
 
 }  // namespace
@@ -53,8 +71,7 @@ Result<std::vector<DataFile>> RunTask(const RewriteTask& task, const EngineEnv& 
   LayoutJob job = task.job;
   ESKER_TRY(KeepBloomFilters(task, table, env, job.files.bloom_field_ids));
   const auto reader = TableReader::Make(env.store, table, {job.schema});
-  std::vector<Split> splits = ESKER_TRY(SplitFiles(*reader, task.inputs, *env.pool));
-  ESKER_TRY(DeriveColumns(splits, job.schema, task.derived));
+  std::vector<Split> splits = ESKER_TRY(SplitInputs(task, table, *reader, env));
   std::vector<DataFile> outputs = ESKER_TRY(LayOut(std::move(splits), job, env));
   const auto complete = CheckRowCounts(task.inputs, reader->counts(), outputs).and_then([&] {
     return CheckNoHybridCalendar(env.store, task.inputs, job.schema, outputs);

@@ -192,6 +192,17 @@ ORDER BY {order}
 /// There is no dynamic SQL, so a query writes the statements that move the expired partitions.
 void AddArchive(const TableModel& table, SqlScript& script) {
   const TimeKey& key = *table.key;
+  const Values names = {
+      {"database", table.name.schema.empty() ? "currentDatabase()" : Literal(table.name.schema)},
+      {"name", Literal(table.name.table)}};
+  script.statements.push_back({Fill(R"sql(
+SELECT throwIf(count() > 0, 'a TTL would delete rows that are to be archived: REMOVE TTL first')
+FROM system.tables
+WHERE database = {database} AND name = {name} AND engine_full LIKE '% TTL %'
+FORMAT Null;
+)sql",
+                                    names),
+                               "The archive would inherit a TTL."});
   script.statements.push_back(
       {std::format("CREATE TABLE IF NOT EXISTS {} AS {};", table.Archive(), table.Table())});
   const std::string today = table.time.fixed
@@ -206,8 +217,8 @@ void AddArchive(const TableModel& table, SqlScript& script) {
   script.statements.push_back({Fill(R"sql(
 SELECT concat({move}, _partition_id, {to})
 FROM {table}
-WHERE {day} < {boundary}
 GROUP BY _partition_id
+HAVING countIf({day} < {boundary}) = count()
 ORDER BY _partition_id
 FORMAT TSVRaw;
 )sql",

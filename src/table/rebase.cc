@@ -244,6 +244,21 @@ Result<void> RelabelAdded(Change& rebased, const Change& change, const Table& ba
   return {};
 }
 
+/// A new value may be built on the old one, as a plan is, and must not undo another writer's.
+Result<void> CheckProperties(const Change& change, const Table& base, const Table& newer) {
+  const auto value_in = [](const Table& table, const std::string& key) {
+    const Properties& all = table.info().properties;
+    return all.contains(key) ? std::optional(all.at(key)) : std::nullopt;
+  };
+  for (const auto& [key, wanted] : change.properties) {
+    const auto now = value_in(newer, key);
+    if (base.info().exists && now != value_in(base, key) && now != wanted) {
+      return Conflict(newer, std::format("its property {} is different", key));
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<Change> Rebase(const Change& change, const Table& base, const Table& newer) {
@@ -259,6 +274,7 @@ Result<Change> Rebase(const Change& change, const Table& base, const Table& newe
       return Conflict(newer, "it tracks row lineage differently");
     }
   }
+  ESKER_TRY(CheckProperties(change, base, newer));
   ESKER_TRY(CheckRemoved(change, base, newer));
   Change rebased = change;
   if (change.shape) rebased.shape = ESKER_TRY(RebaseShape(change, base, newer));

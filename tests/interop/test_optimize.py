@@ -1,3 +1,4 @@
+import datetime as dt
 import json
 import random
 import shutil
@@ -173,6 +174,17 @@ def test_files_of_an_older_spec_move_to_the_current_one(table, tmp_path):
     assert read_table(table.path)["time_week"].null_count == 0
     table.assert_whole()
     table.assert_settled()
+
+
+def test_a_move_keeps_the_nulls_of_an_adopted_column(esker, export, tmp_path):
+    monday = dt.date(2026, 3, 30)
+    times = [dt.datetime(2026, 4, 1, hour, tzinfo=dt.UTC) for hour in range(3)]
+    rows = pa.table({"time": times, "week": [monday, None, monday]})
+    export(rows[:2], tmp_path / "t")
+    plan = "{partition: {field: time, granularity: week, column: week}}"
+    export(rows[2:], tmp_path / "t", "--plan", plan, "--evolve")
+    assert esker("optimize", tmp_path / "t")["files_removed"] > 0
+    assert_same_rows(read_table(tmp_path / "t"), rows)
 
 
 def foreign_table(table, count, sort=None, **options):

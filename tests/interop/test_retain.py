@@ -275,6 +275,18 @@ def test_a_copy_of_a_table_leaves_the_originals_archive_alone(delta):
     assert snapshot_of(delta.archive) == before
 
 
+@pytest.mark.parametrize("steps", [3, 4])
+def test_a_table_and_its_archive_may_be_copied_in_mid_batch(delta, steps):
+    delta.create(ARCHIVE)
+    delta.archive = delta.folder / "cold"
+    delta.crash_after(steps, "--archive-to", delta.archive)
+    copy = shutil.copytree(delta.table, delta.folder / "copy")
+    own = shutil.copytree(delta.archive, delta.folder / "own")
+    delta.esker("retain", copy, *NOW, "--archive-to", own)
+    assert_holds(copy, YOUNG)
+    assert_holds(own, OLD)
+
+
 def test_a_table_may_move_with_its_archive_but_not_without(delta):
     delta.create(ARCHIVE)
     delta.crash_after(3)

@@ -4,6 +4,7 @@ import datetime as dt
 import json
 import random
 from decimal import Decimal
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.csv
@@ -147,20 +148,37 @@ def test_a_value_at_the_edge_of_a_file_is_found(esker, tmp_path, format, name):
         assert esker("scan", table, "--where", f"v = {text}")["rows"] == expected, text
 
 
-def test_files_with_no_statistics_are_read(esker, tmp_path):
-    table = tmp_path / "t"
-    write_deltalake(
-        table, pa.table({"n": [1, 2]}), configuration={"delta.dataSkippingNumIndexedCols": "0"}
-    )
-    pq.write_table(pa.table({"n": [1, 2]}), data_files(table)[0], write_statistics=False)
+def with_no_statistics_in_the_log(table, rows, **options):
+    """Gives the one data file of a new Delta table."""
+    write_deltalake(table, rows, configuration={"delta.dataSkippingNumIndexedCols": "0"})
+    file = Path(data_files(table)[0])
+    pq.write_table(rows, file, **options)
     log = table / "_delta_log" / f"{0:020}.json"
     actions = [json.loads(line) for line in log.read_text().splitlines()]
     for add in (action["add"] for action in actions if "add" in action):
         del add["stats"]
         add["size"] = (table / add["path"]).stat().st_size
     log.write_text("".join(json.dumps(action) + "\n" for action in actions))
+    return file
+
+
+def test_files_with_no_statistics_are_read(esker, tmp_path):
+    table = tmp_path / "t"
+    with_no_statistics_in_the_log(table, pa.table({"n": [1, 2]}), write_statistics=False)
     assert esker("scan", table, "--where", "n = 2", "--count")["rows"] == 1
     assert esker("scan", table, "--count")["rows"] == 2
+
+
+def test_decimal_bounds_count_only_from_writers_that_order_them(esker, tmp_path):
+    rows = pa.table({"n": pa.array([-5, 1, 20], pa.decimal128(24, 0))})
+    file = with_no_statistics_in_the_log(tmp_path / "t", rows)
+    content = file.read_bytes()
+    start = len(content) - 8 - pq.read_metadata(file).serialized_size
+    footer = content[start:].replace((-5).to_bytes(11, signed=True), (1).to_bytes(11))
+    file.write_bytes(content[:start] + footer.replace(b"parquet-cpp-arrow", b"Polars".ljust(17)))
+    assert pq.read_metadata(file).row_group(0).column(0).statistics.min == 1
+    assert esker("scan", tmp_path / "t", "--where", "n < 0")["rows"] == 1
+    assert esker("scan", tmp_path / "t", "--where", "n > 0")["rows"] == 2
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -179,6 +179,27 @@ def test_retention_by_the_clock_with_awkward_names(esker, engine, action):
         assert ids(engine, f"{schema}.{engine.name(AWKWARD + '_archive')}") == [0, 9]
 
 
+def test_clickhouse_refuses_to_archive_under_a_ttl(esker, clickhouse):
+    run(esker, clickhouse, make_plan(retention={"keep": 2}))
+    archiving = make_plan(retention={"keep": 2, "action": "archive"})
+    with pytest.raises(Exception, match="REMOVE TTL first"):
+        run(esker, clickhouse, archiving)
+    clickhouse.run("ALTER TABLE core.events REMOVE TTL")
+    insert(clickhouse, {1: "2001-01-01 00:00:00"})
+    run(esker, clickhouse, archiving)
+    assert ids(clickhouse, "core.events_archive") == [1]
+
+
+def test_s1_a_wide_clickhouse_partition_stays_while_it_has_a_young_row(esker, clickhouse):
+    run(esker, clickhouse, make_plan(granularity="month"))
+    insert(
+        clickhouse, {1: "2024-02-10 00:00:00", 2: "2024-03-02 00:00:00", 3: "2024-03-20 00:00:00"}
+    )
+    by_day = make_plan(granularity="day", retention={"keep": 7, "action": "archive"})
+    run(esker, clickhouse, by_day, dt.datetime(2024, 3, 20, tzinfo=dt.UTC))
+    assert ids(clickhouse) == [2, 3] and ids(clickhouse, "core.events_archive") == [1]
+
+
 def test_every_compression_and_index_runs(esker, engine):
     for number, compression in enumerate(COMPRESSIONS):
         storage = {"compression": compression, "index": INDEXES[number % len(INDEXES)]}

@@ -302,9 +302,11 @@ def test_two_formats_in_one_root_are_refused(esker, append, tmp_path):
 
 def test_nothing_outside_the_location_is_deleted(esker, append, tmp_path):
     table = append(tmp_path / "t", [1])
-    edit_metadata(table, properties={"write.data.path": str(tmp_path / "elsewhere")})
+    edit_metadata(table, properties={"write.data.path": (tmp_path / "elsewhere").as_uri()})
     append(table, [2])
     esker("optimize", table, "--full")
+    [task] = open_pyiceberg(table).scan().plan_files()
+    assert task.file.file_path.startswith("file:///")
     before = files_in(tmp_path / "elsewhere")
     assert "outside" in esker("vacuum", table, *EVERYTHING)["notes"][0]
     assert files_in(tmp_path / "elsewhere") == before and len(before) == 2

@@ -24,6 +24,18 @@ void ForgetWritersArrowSchema(const parquet::FileMetaData& footer) {
   }
 }
 
+/// Polars, parquet-go, and early parquet-cpp and parquet-mr misorder decimals stored as bytes.
+bool OrdersDecimals(const parquet::FileMetaData& footer, const parquet::ColumnDescriptor& leaf) {
+  if (leaf.physical_type() == parquet::Type::BYTE_ARRAY) return false;
+  if (leaf.physical_type() != parquet::Type::FIXED_LEN_BYTE_ARRAY) return true;
+  const std::string& writer = footer.created_by();
+  if (writer.starts_with("parquet-mr")) {
+    return leaf.column_order().get_order() == parquet::ColumnOrder::TYPE_DEFINED_ORDER;
+  }
+  return writer.starts_with("esker") || writer.starts_with("parquet-cpp-arrow") ||
+         writer.starts_with("parquet-rs") || writer.starts_with("DuckDB");
+}
+
 class ArrowParquetFile final : public ParquetFile {
  public:
   ArrowParquetFile(Opener open, std::string path, int64_t bytes, const ParquetOptions& options)
@@ -55,6 +67,10 @@ class ArrowParquetFile final : public ParquetFile {
                         Leaf(part.flat_leaf), *part.field);
     });
     if (!stats) return std::nullopt;
+    if (part.field->type.id == TypeId::kDecimal &&
+        !OrdersDecimals(*footer_, Leaf(part.flat_leaf))) {
+      stats->lower = stats->upper = Value();
+    }
     return *std::move(stats);
   }
 

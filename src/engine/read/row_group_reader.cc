@@ -56,8 +56,10 @@ bool WorthKeepingDictionary(const parquet::ColumnChunkMetaData& chunk) {
   const double dictionary = static_cast<double>(chunk.total_uncompressed_size()) -
                             static_cast<double>(chunk.total_compressed_size()) + stored;
   const double offsets = 4.0 * chunk.num_values();
+  // Strings of unknown size could expand to any multiple of their dictionary.
+  const std::optional<int64_t> strings = StringBytes(chunk);
   return dictionary <= kMaxDictionaryBytes &&
-         dictionary <= offsets + (StringBytes(chunk).value_or(0) / 4.0);
+         (!strings || dictionary <= offsets + (*strings / 4.0));
 }
 
 /// What a row group's chosen chunks take once decoded.

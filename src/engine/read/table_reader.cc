@@ -325,6 +325,7 @@ Result<FileLayout> ReadFileLayout(std::shared_ptr<Store> store, const TableInfo&
     if (const Field* stored = projection.Stored(field.id)) table_ids.emplace(stored->id, field.id);
   });
   FileLayout layout;
+  for (const auto& [stored, id] : table_ids) layout.stored_field_ids.push_back(id);
   for (SortField field : opened.parquet->SortedBy()) {
     if (!table_ids.contains(field.source_id)) break;
     field.source_id = table_ids[field.source_id];

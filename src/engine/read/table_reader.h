@@ -46,6 +46,7 @@ class TableReader {
 struct FileLayout {
   std::vector<SortField> sorted_by;
   std::vector<int> bloom_field_ids;
+  std::vector<int> stored_field_ids;
 };
 
 Result<FileLayout> ReadFileLayout(std::shared_ptr<Store> store, const TableInfo& table,

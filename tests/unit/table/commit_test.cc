@@ -219,6 +219,12 @@ TEST_F(CommitTest, ARewriteLosesToASchemaChange) {
   ExpectLoses(rewrite_, ErrorKind::kConflict);
 }
 
+TEST_F(CommitTest, NeverUndoesAPropertySetMeanwhile) {
+  log_.Advance().info.properties["esker.plan"] = "keep 365";
+  append_.properties["esker.plan"] = "keep 30";
+  ExpectLoses(append_, ErrorKind::kConflict);
+}
+
 TEST_F(CommitTest, StopsAtAFeatureThatAppearsMeanwhile) {
   log_.Advance().writable = false;
   ExpectLoses(rewrite_, ErrorKind::kUnsupported);
