@@ -218,8 +218,8 @@ class ParquetCheckpoint {
 
  private:
   template <typename Outcome>
-  auto Check(Outcome outcome) const {
-    return FromArrow(std::move(outcome), ErrorKind::kCorrupt, path_);
+  auto Check(Outcome&& outcome) const {
+    return FromArrow(std::forward<Outcome>(outcome), ErrorKind::kCorrupt, path_);
   }
 
   Result<void> ReadRowGroup(int index, bool only_sidecars, Actions& out) const {

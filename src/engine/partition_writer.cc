@@ -1,5 +1,7 @@
 #include "engine/partition_writer.h"
 
+#include <arrow/record_batch.h>
+
 #include <algorithm>
 #include <cmath>
 

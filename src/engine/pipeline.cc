@@ -201,6 +201,7 @@ class Pipeline {
   /// each partition's pieces on disk as large as they can be.
   Result<void> SpillAll() {
     std::vector<Partition*> partitions;
+    partitions.reserve(open_.size() + complete_.size());
     for (auto& [key, partition] : open_) partitions.push_back(&partition);
     for (Partition& partition : complete_) partitions.push_back(&partition);
     std::vector<BatchPtr> batches;

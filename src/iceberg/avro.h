@@ -89,8 +89,7 @@ class Decoder {
   template <typename T>
   T Plain() {
     T value{};
-    const std::string_view bytes = Fixed(sizeof(T));
-    if (!bytes.empty()) std::memcpy(&value, bytes.data(), sizeof(T));
+    Fixed(sizeof(T)).copy(reinterpret_cast<char*>(&value), sizeof(T));
     return value;
   }
 

@@ -1,5 +1,8 @@
 #include "input/input_file.h"
 
+#include <algorithm>
+#include <ranges>
+
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -50,7 +53,7 @@ Result<InputFile> Spooled(int source, const std::string& name) {
   auto file = PosixFile::Open(path, O_RDWR);
   ::unlink(path.c_str());
   ::close(created);
-  const auto spool = std::make_shared<Spool>(ESKER_TRY(std::move(file)));
+  auto spool = std::make_shared<Spool>(ESKER_TRY(std::move(file)));
   ESKER_TRY(spool->Fill(source, name));
   return InputFile{name, spool->size(), [spool](int64_t) { return spool; }};
 }

@@ -1,5 +1,7 @@
 #include "input/reading.h"
 
+#include <algorithm>
+
 #include <array>
 
 #include "base/text.h"

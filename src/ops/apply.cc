@@ -80,7 +80,7 @@ Json ToJson(const ApplyReport& report) {
           {"changes", report.changes}};
 }
 
-Result<ApplyReport> Apply(Context& context, TablePtr table, const ApplyOptions& options) {
+Result<ApplyReport> Apply(Context& context, const TablePtr& table, const ApplyOptions& options) {
   Span span("apply");
   return span.Finish(ApplyTraced(context, table, options, span));
 }

@@ -27,6 +27,6 @@ Json ToJson(const ApplyReport& report);
 
 /// Checks a plan against an existing table and stores it, committing only if it differs. It
 /// rewrites no file. Fails with kInvalidPlan, kSchemaMismatch or kPartitionSpecDrift.
-Result<ApplyReport> Apply(Context& context, TablePtr table, const ApplyOptions& options);
+Result<ApplyReport> Apply(Context& context, const TablePtr& table, const ApplyOptions& options);
 
 }  // namespace esker

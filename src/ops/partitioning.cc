@@ -216,7 +216,7 @@ Result<PartitionSpec> WantedSpec(const std::optional<TimePartitioning>& time,
 
 std::string DescribePartitioning(const PartitionSpec& spec, const Schema& schema,
                                  const std::optional<TimePartitioning>& time) {
-  const std::string text = DescribeSpec(spec, schema);
+  std::string text = DescribeSpec(spec, schema);
   if (!time || time->column.empty()) return text;
   return std::format("{} ({} is the {} of {} in {})", text, time->column, GrainName(*time->grain),
                      time->field, time->timezone);

@@ -100,6 +100,7 @@ class Resolver {
     if (!request_.sort.empty()) {
       plan_.index = {IndexKind::kClusterBy, request_.sort};
       std::vector<std::string> sorted;
+      sorted.reserve(request_.sort.size());
       for (const SortColumn& column : request_.sort) sorted.push_back(column.name);
       const PartitionPlan* partition = TimePartition(plan_);
       if (partition != nullptr && !HasName(sorted, *partition->field)) {

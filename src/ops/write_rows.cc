@@ -13,6 +13,7 @@ namespace {
 std::vector<ColumnStats> Relabel(const std::vector<ColumnStats>& stats, const Schema& input,
                                  const Schema& from, const TableLayout& layout) {
   std::vector<int> sources;
+  sources.reserve(layout.shape.spec.fields.size() + layout.derived.size());
   for (const PartitionField& field : layout.shape.spec.fields) sources.push_back(field.source_id);
   for (const DerivedColumn& column : layout.derived) sources.push_back(column.source_id);
   std::vector<ColumnStats> relabelled;

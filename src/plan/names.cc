@@ -42,9 +42,12 @@ std::string Enclose(std::string_view text, char open, char close) {
 std::optional<std::string> TakeEnclosed(std::string_view& rest, char close) {
   std::string text;
   for (size_t i = 1; i < rest.size(); ++i) {
-    if (rest[i] == close && (++i == rest.size() || rest[i] != close)) {
-      rest.remove_prefix(i);
-      return text;
+    if (rest[i] == close) {
+      ++i;
+      if (!rest.substr(i).starts_with(close)) {
+        rest.remove_prefix(i);
+        return text;
+      }
     }
     text += rest[i];
   }

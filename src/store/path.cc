@@ -40,7 +40,7 @@ std::string CanonicalPath(std::string_view path) {
 
 Result<std::string> ResolveLocation(std::string_view location) {
   if (location.empty()) return Fail(ErrorKind::kUsage, "a location is empty");
-  const std::string path = CanonicalPath(location);
+  std::string path = CanonicalPath(location);
   if (path.starts_with("s3://")) {
     if (path.size() == 5 || path[5] == '/') {
       return Fail(ErrorKind::kUsage, "{} names no bucket", location);

@@ -5,6 +5,7 @@
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "plan/names.h"
 #include "table/comparison.h"
 #include "table/predicate.h"
 
@@ -35,20 +36,6 @@ bool StartsNumber(std::string_view text) {
   return !text.empty() && IsDigit(text[0]);
 }
 
-/// Takes the quoted token at the start of `rest`. A doubled quote stands for itself.
-std::optional<std::string> TakeQuoted(std::string_view& rest) {
-  const char quote = rest[0];
-  std::string text;
-  for (size_t i = 1; i < rest.size(); ++i) {
-    if (rest[i] == quote && (++i == rest.size() || rest[i] != quote)) {
-      rest.remove_prefix(i);
-      return text;
-    }
-    text += rest[i];
-  }
-  return std::nullopt;
-}
-
 Result<std::vector<Token>> Tokenize(std::string_view text) {
   std::vector<Token> tokens;
   for (std::string_view rest = Trim(text); !rest.empty(); rest = Trim(rest)) {
@@ -56,7 +43,7 @@ Result<std::vector<Token>> Tokenize(std::string_view text) {
         tokens.emplace_back(Token{.place = static_cast<size_t>(rest.data() - text.data())});
     if (std::string_view("'\"`").contains(rest[0])) {
       token.kind = rest[0] == '\'' ? TokenKind::kText : TokenKind::kQuotedName;
-      auto quoted = TakeQuoted(rest);
+      auto quoted = TakeEnclosed(rest, rest[0]);
       if (!quoted) {
         return Fail(ErrorKind::kUsage, "in the filter at character {}: this quote is never closed",
                     token.place + 1);

@@ -243,3 +243,17 @@ def test_ctrl_c_stops_the_work_and_leaves_the_table_alone(tmp_path, job):
 def test_importing_it_loads_no_large_library():
     code = "import sys, esker; print({'pyarrow', 'concurrent', 'pyspark'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], env=PACKAGE) == b"set()\n"
+
+
+def test_a_process_that_shares_the_aws_sdk_with_pyarrow_exits_cleanly(s3):
+    code = """import esker, os, pyarrow as pa, pyarrow.fs, sys
+files = pyarrow.fs.S3FileSystem(endpoint_override=os.environ["AWS_ENDPOINT_URL"])
+esker.export(pa.table({"n": [1]}), f"s3://{sys.argv[1]}/t")
+assert files.get_file_info(pyarrow.fs.FileSelector(f"{sys.argv[1]}/t/data"))"""
+    # Freed memory is overwritten at once, so that a late use of it crashes.
+    env = {
+        **PACKAGE,
+        **s3.env(),
+        "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.perturb=165",
+    }
+    subprocess.run([sys.executable, "-c", code, s3.new_bucket()], env=env, check=True)

@@ -88,7 +88,7 @@ class BuggyTable final : public Table {
  private:
   /// Commits on the newest version, as if inputs that have left it did not matter.
   Result<TablePtr> CommitRegardless(Change change) const {
-    const TablePtr newest = ESKER_TRY(inner_->Refresh());
+    TablePtr newest = ESKER_TRY(inner_->Refresh());
     if (ESKER_TRY(newest->HasCommit(change.id, *inner_))) return newest;
     const FileListing live = ESKER_TRY(newest->ListFiles({}));
     std::erase_if(change.removed, [&](const DataFile& file) {

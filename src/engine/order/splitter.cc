@@ -18,6 +18,7 @@ Result<Splitter> Splitter::Make(Rows sample, const Schema& schema, const RowOrde
 
 Result<std::vector<Keys>> Splitter::ReadKeys(const Rows& rows) const {
   std::vector<Keys> keys;
+  keys.reserve(order_->fields.size());
   for (const SortField& field : order_->fields) {
     keys.push_back(ESKER_TRY(Keys::Read(rows, *schema_, field)));
   }

@@ -264,7 +264,7 @@ Result<Field> ImportField(const arrow::Field& source, bool keep_nanoseconds) {
   return ImportAtDepth(source, keep_nanoseconds, 1);
 }
 
-Result<ArrayPtr> ImportColumn(ArrayPtr column, const Field& field, const AllowedLoss& loss) {
+Result<ArrayPtr> ImportColumn(const ArrayPtr& column, const Field& field, const AllowedLoss& loss) {
   const Importer importer(field, loss);
   const TypePtr to = ToArrowType(field);
   if (column->type_id() == arrow::Type::DICTIONARY && arrow::is_binary_like(to->id())) {

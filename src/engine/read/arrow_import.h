@@ -17,7 +17,7 @@ Result<Field> ImportField(const arrow::Field& source, bool keep_nanoseconds);
 /// A top-level column in any Arrow form, as `field` in the form of table/arrow_schema.h. `field`
 /// is what ImportField gave, or has the same layout. What already fits is shared. A value that
 /// would change is kInvalidInput, naming the column, unless `loss` allows it.
-Result<std::shared_ptr<arrow::Array>> ImportColumn(std::shared_ptr<arrow::Array> column,
+Result<std::shared_ptr<arrow::Array>> ImportColumn(const std::shared_ptr<arrow::Array>& column,
                                                    const Field& field, const AllowedLoss& loss);
 
 }  // namespace esker

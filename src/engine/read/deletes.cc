@@ -232,7 +232,8 @@ Result<std::shared_ptr<const FileDeletes>> DeleteCache::For(const DataFile& file
         ESKER_TRY(deletes->path.empty() ? At(file.path, ReadDeletes(store_, table_, *deletes))
                                         : Load(*deletes));
     all->loaded_.push_back(loaded);
-    if ((bytes += loaded->bytes) > kMaxMetadataBytes) return TooMany(file.path);
+    bytes += loaded->bytes;
+    if (bytes > kMaxMetadataBytes) return TooMany(file.path);
     if (deletes->kind == DeleteKind::kEquality) {
       auto comparison = std::ranges::find_if(all->comparisons_, [&](const auto& known) {
         return known.example->equality_ids == deletes->equality_ids &&

@@ -1,5 +1,7 @@
 #include "engine/read/parquet_values.h"
 
+#include <ranges>
+
 #include <parquet/bloom_filter.h>
 #include <parquet/metadata.h>
 #include <parquet/schema.h>
@@ -40,7 +42,7 @@ template <typename T>
 std::optional<T> Load(std::string_view bytes) {
   if (bytes.size() != sizeof(T)) return std::nullopt;
   T value;
-  std::memcpy(&value, bytes.data(), sizeof(T));
+  std::memcpy(&value, bytes.data(), bytes.size());
   return value;
 }
 

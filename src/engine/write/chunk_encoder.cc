@@ -1,5 +1,7 @@
 #include "engine/write/chunk_encoder.h"
 
+#include <parquet/exception.h>
+
 #include <arrow/io/memory.h>
 #include <parquet/bloom_filter.h>
 

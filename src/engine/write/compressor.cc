@@ -97,7 +97,8 @@ Result<void> Compressor::Compress(const Compression& compression, std::string_vi
   }
   if (compression.level) return Zstd({.level = *compression.level}, page, out);
   if (page.size() < kSmallPage) return Zstd({.level = 1}, page, out);
-  if (effort_ < 0 || (bytes_until_trial_ -= std::ssize(page)) < 0) return Tune(page, out);
+  bytes_until_trial_ -= std::ssize(page);
+  if (effort_ < 0 || bytes_until_trial_ < 0) return Tune(page, out);
   return Zstd(kEfforts[effort_], page, out);
 }
 

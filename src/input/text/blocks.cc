@@ -105,7 +105,8 @@ std::string TextFile::Describe(int64_t offset) const {
 }
 
 std::unexpected<Error> TextFile::FailAt(int64_t offset, Error error) const {
-  return Fail(error.kind, "{}: {}", Describe(offset), std::move(error).message);
+  error.message.insert(0, Describe(offset) + ": ");
+  return std::unexpected(std::move(error));
 }
 
 std::unexpected<Error> TextFile::FailAt(int64_t offset, std::string message) const {

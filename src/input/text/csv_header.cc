@@ -1,5 +1,9 @@
 #include "input/text/csv_header.h"
 
+#include <algorithm>
+#include <map>
+#include <ranges>
+
 #include "base/limits.h"
 #include "base/text.h"
 #include "input/text/times.h"

@@ -1,5 +1,7 @@
 #include <arrow/record_batch.h>
 
+#include <ranges>
+
 #include "base/text.h"
 #include "input/column_builder.h"
 #include "input/text/csv_header.h"

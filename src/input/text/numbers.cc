@@ -1,5 +1,7 @@
 #include "input/text/numbers.h"
 
+#include <algorithm>
+
 #include <charconv>
 #include <cmath>
 #include <limits>
@@ -159,7 +161,7 @@ std::optional<int64_t> Number::AsLong() const {
 template <typename Float>
 std::optional<Float> Number::AsFloat(bool round) const {
   Float value = 0;
-  if (std::from_chars(text.data(), text.data() + text.size(), value).ec != std::errc()) {
+  if (std::from_chars(text.begin(), text.end(), value).ec != std::errc()) {
     return std::nullopt;
   }
   if (finite && !round && !PrintsAs(value, *this)) return std::nullopt;

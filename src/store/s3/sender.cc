@@ -8,6 +8,7 @@
 #include <aws/s3/S3Client.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -84,12 +85,12 @@ ErrorKind KindOf(const S3Refusal& refusal) {
 }
 
 void StartAwsSdk() {
-  // It is never shut down: another library in the process may use it until the very end.
   static std::once_flag once;
   std::call_once(once, [] {
-    const Aws::SDKOptions options;
-    Aws::InitAPI(options);
-    // Apart from `options`, which count only for whoever starts the SDK first.
+    Aws::InitAPI({});
+    // The SDK counts its users, such as PyArrow. If one is left, its threads outlive its logger.
+    std::atexit([] { Aws::ShutdownAPI({}); });
+    // Apart from the options, which count only for whoever starts the SDK first.
     Aws::Http::SetCompliantRfc3986Encoding(true);
     Aws::Http::SetPreservePathSeparators(true);
   });

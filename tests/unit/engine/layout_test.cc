@@ -50,7 +50,7 @@ BatchPtr ToBatch(std::span<const Row> rows, bool dictionary) {
       EXPECT_TRUE(builder->GetField(i)->AppendArraySlice(*plain->data(), 0, 1).ok());
     }
   }
-  const BatchPtr batch = *builder->Flush();
+  BatchPtr batch = *builder->Flush();
   if (!dictionary) return batch;
   const auto encoded = arrow::compute::DictionaryEncode(batch->column(1))->make_array();
   return *batch->SetColumn(1, arrow::field("text", encoded->type()), encoded);

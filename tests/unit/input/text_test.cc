@@ -32,8 +32,8 @@ TEST_F(InputTest, CsvAsPeopleSaveItReadsLikeTheCleanFile) {
            "Sales, by day\n\n id ,name,price ,day\n1,a b, 1.5 ,31 Jan 2024\n2,c,,\"Feb 1, 2024\"\n",
            "Sales,,,\n,,,\nid,name,price,day,\n1,a b,1.5,2024-01-31,\n2,c,,2024-02-01\n",
            "id, name, price, day\n1, \"a b\", 1.5, 2024-01-31\n2, c, , 2024-02-01\n",
-           "id,name,price,day\n\"1\",\"a "
-           "b\",\"1.5\",2024-01-31\nid,name,price,day\n2,c,\"\",2024-02-01",
+           "id,name,price,day\n1,a b,1.5,2024-01-31\nid,name,price,day\n2,c,,2024-02-01",
+           "id,name,price,day\n\"1\",\"a b\",\"1.5\",2024-01-31\n2,c,\"\",2024-02-01",
        }) {
     EXPECT_EQ(Must(Csv(text)), clean) << text;
   }
@@ -165,7 +165,7 @@ TEST_F(InputTest, CompressedTextIsReadWholeOrNotAtAll) {
 }
 
 TEST(CsvRowsTest, BlocksAreCutOnlyWhereARowEnds) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): to repeat
   for (int trial = 0; trial < 3000; ++trial) {
     std::string text;
     for (int i = 0; i < 14; ++i) text += "ab,,\"\" \n\r"[random() % 9];

@@ -152,7 +152,7 @@ TEST(SqlServer, TheCapOnPartitionsHolds) {
 }
 
 TEST(Dialects, BadPlansAreRefusedByName) {
-  const auto refused = [](StoragePlan plan, std::string_view words,
+  const auto refused = [](const StoragePlan& plan, std::string_view words,
                           const char* dialect = "postgres") {
     return FailsWith(RenderSql(plan, dialect, kNow), ErrorKind::kInvalidPlan, words);
   };

@@ -156,37 +156,39 @@ class CommitTest : public testing::Test {
 };
 
 TEST_F(CommitTest, KnowsItsOwnCommitBehindAConflict) {
-  log_.faults = {[&](auto land) { return land(), log_.Advance(), ErrorKind::kConflict; }};
+  log_.faults = {[&](const auto& land) { return land(), log_.Advance(), ErrorKind::kConflict; }};
   ExpectLands(rewrite_);
 }
 
 TEST_F(CommitTest, AnAttemptThatLandsLateCountsOnce) {
   std::function<void()> late;
-  log_.faults = {[&](auto land) { return late = land, ErrorKind::kCommitUnknown; },
-                 [&](auto) { return late(), ErrorKind::kDenied; }};
+  log_.faults = {[&](const auto& land) { return late = land, ErrorKind::kCommitUnknown; },
+                 [&](const auto&) { return late(), ErrorKind::kDenied; }};
   ExpectLands(append_);
 }
 
 TEST_F(CommitTest, KeepsFilesWhileAnAttemptMayYetLand) {
-  log_.faults.assign(10, [](auto) { return ErrorKind::kDenied; });
-  log_.faults[0] = [](auto) { return ErrorKind::kCommitUnknown; };
+  log_.faults.assign(10, [](const auto&) { return ErrorKind::kDenied; });
+  log_.faults[0] = [](const auto&) { return ErrorKind::kCommitUnknown; };
   EXPECT_TRUE(FailsWith(Commit(base_, append_, {}), ErrorKind::kCommitUnknown));
   EXPECT_TRUE(Kept());
 }
 
 TEST_F(CommitTest, KeepsFilesWhenAConflictCannotBeLookedInto) {
-  log_.faults = {[&](auto land) { return land(), log_.unreachable = true, ErrorKind::kConflict; }};
+  log_.faults = {
+      [&](const auto& land) { return land(), log_.unreachable = true, ErrorKind::kConflict; }};
   EXPECT_TRUE(FailsWith(Commit(base_, append_, {}), ErrorKind::kCommitUnknown));
   EXPECT_TRUE(Kept());
 }
 
 TEST_F(CommitTest, DiscardsFilesOnceAnUnansweredAttemptHasLostItsPlace) {
-  log_.faults = {[&](auto) { return log_.Advance().files.clear(), ErrorKind::kCommitUnknown; }};
+  log_.faults = {
+      [&](const auto&) { return log_.Advance().files.clear(), ErrorKind::kCommitUnknown; }};
   ExpectLoses(rewrite_, ErrorKind::kConflict);
 }
 
 TEST_F(CommitTest, OutlastsManyOtherWriters) {
-  log_.faults.assign(100, [&](auto) { return log_.Advance(), ErrorKind::kConflict; });
+  log_.faults.assign(100, [&](const auto&) { return log_.Advance(), ErrorKind::kConflict; });
   ExpectLands(rewrite_);
 }
 
