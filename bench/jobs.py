@@ -88,9 +88,12 @@ class Jobs:
 
     def text(self) -> None:
         peers = ["duckdb", "polars"]
-        flights = ROOT.parent / "shared" / "data" / "nycflights13.parquet"
+        flights = ROOT.parent / "shared" / "data" / "nycflights13.csv.gz"
         if flights.exists():
-            results = self.race_exports("flights", flights.with_suffix(".csv.gz"), flights, peers)
+            rows = self.data.through_duckdb(
+                "flights.parquet", f"from '{flights}'", "format parquet"
+            )
+            results = self.race_exports("flights", flights, rows, peers)
             self.board.race("Export the flights CSV", results, 1.5)
         else:
             print(f"  left out: the flights, since {flights} is absent")
@@ -252,7 +255,7 @@ class Jobs:
                 self.board.figure(f"Peak MB {name}", sample.peak_mb, MEMORY_LIMIT_MB)
 
     def threads(self) -> None:
-        source = self.data.generated("spans", 0.25, "--days", 1, "--batches", 100)
+        source = self.data.generated("spans", 1, "--days", 1)
 
         def export(threads: int, out: Path) -> Sample:
             layout = ("--time", "timestamp", "--sort", "service")

@@ -6,6 +6,7 @@ It prints the seconds that the job took, without Python's start-up and the impor
 import importlib
 import json
 import os
+import sqlite3  # noqa: F401  First, since it needs a newer libstdc++ than a wheel would load.
 import sys
 import time
 from collections.abc import Callable

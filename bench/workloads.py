@@ -51,11 +51,15 @@ class Workloads:
             lambda path: subprocess.run(list(map(str, [*command, path, *settings])), check=True),
         )
 
+    def through_duckdb(self, name: str, query: str, options: str) -> Path:
+        with duckdb_in_utc() as duck:
+            return self.kept(
+                name, lambda out: duck.execute(f"copy ({query}) to '{out}' ({options})")
+            )
+
     def spans_through_duckdb(self, name: str, query: str, options: str) -> Path:
         source = f"read_parquet('{self.generated('spans')}/*.parquet')"
-        with duckdb_in_utc() as connection:
-            statement = f"copy ({query.format(source)}) to '{{}}' ({options})"
-            return self.kept(name, lambda path: connection.execute(statement.format(path)))
+        return self.through_duckdb(name, query.format(source), options)
 
     def spans_as_json(self) -> Path:
         iso = """strftime("timestamp", '%Y-%m-%dT%H:%M:%S.%fZ') as "timestamp" """

@@ -36,6 +36,7 @@ PartitionWriter::PartitionWriter(Output& output, SpillFile& spill, MemoryScale m
                                  PartitionValues partition,
                                  std::function<void(int64_t rows)> on_written)
     : job_(output.job),
+      order_(WithTimeFirst(job_.order, job_.schema)),
       env_(output.env),
       spill_(spill),
       memory_(memory),
@@ -48,8 +49,8 @@ void PartitionWriter::ChooseGroupRows(int64_t bytes, int64_t rows) {
     group_rows_ = *options.row_group_rows;
     return;
   }
-  int64_t wanted = job_.order.z_order ? kCellsInPartition : kGroupsInPartition;
-  if (job_.order.fields.empty()) wanted = 1;
+  int64_t wanted = order_.z_order ? kCellsInPartition : kGroupsInPartition;
+  if (order_.fields.empty()) wanted = 1;
   const int64_t largest = std::min({kLargestGroupBytes, options.file_bytes / 2, memory_.limit / 8,
                                     options.row_group_bytes.value_or(kLargestGroupBytes)});
   const int64_t groups =
@@ -78,7 +79,7 @@ Result<void> PartitionWriter::Write(const SpilledRows& spilled, Rows held) {
 }
 
 Result<void> PartitionWriter::WriteInMemory(Rows rows, Splitter::Bucket bucket) {
-  const auto groups = ESKER_TRY(Arrange(rows, job_.schema, bucket.uniform ? RowOrder() : job_.order,
+  const auto groups = ESKER_TRY(Arrange(rows, job_.schema, bucket.uniform ? RowOrder() : order_,
                                         group_rows_, bucket.next_dimension, *env_.pool));
   ESKER_TRY(run_.Write(rows, groups));
   on_written_(std::ssize(rows.refs));
@@ -105,8 +106,7 @@ Result<void> PartitionWriter::InPortions(std::span<const SpilledBatch> spilled,
 Result<void> PartitionWriter::WriteSpilled(std::span<const SpilledBatch> spilled,
                                            Splitter::Bucket bucket) {
   const int64_t weight = memory_.Weigh(spilled);
-  if (weight <= memory_.limit || spilled.size() == 1 || bucket.uniform ||
-      job_.order.fields.empty()) {
+  if (weight <= memory_.limit || spilled.size() == 1 || bucket.uniform || order_.fields.empty()) {
     return InPortions(spilled, [&](Rows rows) { return WriteInMemory(std::move(rows), bucket); });
   }
   std::vector<Splitter::Bucket> kinds;
@@ -116,7 +116,7 @@ Result<void> PartitionWriter::WriteSpilled(std::span<const SpilledBatch> spilled
     const int64_t wanted = std::min(kMostBuckets, (2 * weight / memory_.limit) + 1);
     Rows sample = ESKER_TRY(Sample(spilled));
     const Splitter splitter = ESKER_TRY(
-        Splitter::Make(std::move(sample), job_.schema, job_.order, wanted, bucket.next_dimension));
+        Splitter::Make(std::move(sample), job_.schema, order_, wanted, bucket.next_dimension));
     kinds = splitter.buckets();
     buckets.resize(kinds.size());
     ESKER_TRY(

@@ -48,6 +48,7 @@ class PartitionWriter {
                           const std::function<Result<void>(Rows)>& take) const;
 
   const LayoutJob& job_;
+  RowOrder order_;
   const EngineEnv& env_;
   SpillFile& spill_;
   MemoryScale memory_;

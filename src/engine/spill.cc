@@ -66,29 +66,37 @@ arrow::Result<BatchPtr> Deserialise(const std::shared_ptr<arrow::Buffer>& buffer
 
 }  // namespace
 
-SpillFile::~SpillFile() {
-  if (descriptor_ >= 0) close(descriptor_);
-}
-
-Result<void> SpillFile::Open() {
-  const std::scoped_lock lock(mutex_);
-  if (descriptor_ >= 0) return {};
+SpillFile::SpillFile(int64_t batch_bytes) : batch_bytes_(batch_bytes) {
   const char* chosen = std::getenv("TMPDIR");
   folder_ = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
+}
+
+SpillFile::~SpillFile() {
+  for (const Lane& lane : idle_) close(lane.descriptor);
+}
+
+Result<SpillFile::Lane> SpillFile::Borrow() {
+  const std::scoped_lock lock(mutex_);
+  if (!idle_.empty()) {
+    const Lane lane = idle_.back();
+    idle_.pop_back();
+    return lane;
+  }
   std::string name = folder_ + "/esker-spill-XXXXXX";
-  descriptor_ = mkostemp(name.data(), O_CLOEXEC);
-  if (descriptor_ < 0) return SystemFailure(folder_, errno);
+  const int descriptor = mkostemp(name.data(), O_CLOEXEC);
+  if (descriptor < 0) return SystemFailure(folder_, errno);
   unlink(name.c_str());
-  return {};
+  return Lane{descriptor};
 }
 
 Result<SpilledBatch> SpillFile::Append(const arrow::RecordBatch& batch) {
   const auto buffer = ESKER_TRY(FromArrow(Serialise(batch), ErrorKind::kLimitExceeded, "spill"));
-  const int64_t offset = size_.fetch_add(WholeBlocks(buffer->size()));
-  if (const int failure = MoveAll(pwrite, descriptor_, buffer->data(), buffer->size(), offset)) {
-    return SystemFailure(folder_, failure);
-  }
-  return SpilledBatch{offset, buffer->size(), batch.num_rows()};
+  const auto [descriptor, offset] = ESKER_TRY(Borrow());
+  const int failure = MoveAll(pwrite, descriptor, buffer->data(), buffer->size(), offset);
+  const std::scoped_lock lock(mutex_);
+  idle_.push_back({descriptor, offset + WholeBlocks(buffer->size())});
+  if (failure != 0) return SystemFailure(folder_, failure);
+  return SpilledBatch{descriptor, offset, buffer->size(), batch.num_rows()};
 }
 
 Result<void> SpillFile::Write(const std::vector<BatchPtr>& batches,
@@ -96,7 +104,6 @@ Result<void> SpillFile::Write(const std::vector<BatchPtr>& batches,
   size_t rows = 0;
   for (const Portion& portion : portions) rows += portion.rows.size();
   if (rows == 0) return {};
-  ESKER_TRY(Open());
   const size_t batch_rows = std::max<size_t>(1, rows * batch_bytes_ / std::max<int64_t>(1, bytes));
   std::vector<Portion> pieces;
   for (const Portion& portion : portions) {
@@ -122,8 +129,8 @@ Result<void> SpillFile::Write(const std::vector<BatchPtr>& batches,
 Result<BatchPtr> SpillFile::Read(const SpilledBatch& spilled) const {
   const std::shared_ptr<arrow::Buffer> buffer = ESKER_TRY(
       FromArrow(arrow::AllocateBuffer(spilled.bytes), ErrorKind::kLimitExceeded, "spill"));
-  if (const int failure =
-          MoveAll(pread, descriptor_, buffer->mutable_data(), spilled.bytes, spilled.offset)) {
+  if (const int failure = MoveAll(pread, spilled.descriptor, buffer->mutable_data(), spilled.bytes,
+                                  spilled.offset)) {
     return SystemFailure(folder_, failure);
   }
   BatchPtr batch = ESKER_TRY(FromArrow(Deserialise(buffer), ErrorKind::kCorrupt, "spill"));
@@ -137,7 +144,7 @@ Result<void> SpillFile::Consume(std::span<const SpilledBatch> spilled, Rows& row
   ESKER_TRY(pool.ForEach(spilled.size(), [&](size_t i) -> Result<void> {
     batches[i] = ESKER_TRY(Read(spilled[i]));
     // Where the file system cannot do this, the space comes back when the job ends.
-    fallocate(descriptor_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, spilled[i].offset,
+    fallocate(spilled[i].descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, spilled[i].offset,
               WholeBlocks(spilled[i].bytes));
     return {};
   }));

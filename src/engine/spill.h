@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -16,6 +15,7 @@ namespace esker {
 
 /// A batch on disk.
 struct SpilledBatch {
+  int descriptor = -1;
   int64_t offset = 0;
   int64_t bytes = 0;
   int64_t rows = 0;
@@ -23,11 +23,11 @@ struct SpilledBatch {
 
 using SpilledRows = std::vector<SpilledBatch>;
 
-/// Rows put aside in a file of the temporary folder. The file has no name, so it is gone with the
+/// Rows put aside in the temporary folder. The files have no name, so they are gone with the
 /// process however that ends. Safe to share between threads.
 class SpillFile {
  public:
-  explicit SpillFile(int64_t batch_bytes) : batch_bytes_(batch_bytes) {}
+  explicit SpillFile(int64_t batch_bytes);
   SpillFile(const SpillFile&) = delete;
   SpillFile& operator=(const SpillFile&) = delete;
   ~SpillFile();
@@ -48,14 +48,19 @@ class SpillFile {
   Result<void> Consume(std::span<const SpilledBatch> spilled, Rows& rows, ThreadPool& pool) const;
 
  private:
-  Result<void> Open();
+  /// A file takes one write at a time, so each thread that writes borrows one of its own.
+  struct Lane {
+    int descriptor = -1;
+    int64_t size = 0;
+  };
+
+  Result<Lane> Borrow();
   Result<SpilledBatch> Append(const arrow::RecordBatch& batch);
 
   int64_t batch_bytes_;
-  std::mutex mutex_;
   std::string folder_;
-  int descriptor_ = -1;
-  std::atomic<int64_t> size_ = 0;
+  std::mutex mutex_;
+  std::vector<Lane> idle_;
 };
 
 }  // namespace esker

@@ -86,7 +86,7 @@ class Numbers final : public FixedWidth<T> {
   using FixedWidth<T>::FixedWidth;
 
  private:
-  Refusal Parse(Cell cell) override {
+  Refusal Parse(const Cell& cell) override {
     const Reading& reading = this->reading_;
     if (cell.kind == Cell::Kind::kString && !reading.type_given) return Refusal::kWrongType;
     if constexpr (std::is_same_v<T, int64_t> || std::is_same_v<T, int32_t>) {
@@ -113,7 +113,7 @@ class Booleans final : public FixedWidth<uint8_t> {
   using FixedWidth::FixedWidth;
 
  private:
-  Refusal Parse(Cell cell) override {
+  Refusal Parse(const Cell& cell) override {
     const auto value = ScanBoolean(cell.text, reading_.asked_for);
     if (!value || (cell.kind == Cell::Kind::kString && !reading_.asked_for)) {
       return Refusal::kWrongType;
@@ -146,7 +146,7 @@ class Dates final : public FixedWidth<int32_t> {
   using FixedWidth::FixedWidth;
 
  private:
-  Refusal Parse(Cell cell) override {
+  Refusal Parse(const Cell& cell) override {
     if (!values_.empty() && cell.text == last_text_ && !cell.text.empty()) return Take(last_day_);
     const auto moment = ReadMoment(cell.text, reading_, surroundings_.options.hints);
     if (!moment || (moment->has_time && !reading_.asked_for)) return Refusal::kWrongType;
@@ -172,7 +172,7 @@ class Timestamps final : public FixedWidth<int64_t> {
   }
 
  private:
-  Refusal Parse(Cell cell) override {
+  Refusal Parse(const Cell& cell) override {
     auto moment = ReadMoment(cell.text, reading_, hints_);
     if (!moment) return Refusal::kWrongType;
     if (moment->zoned && !zoned_ && !reading_.epoch_unit) return Refusal::kHasOffset;
@@ -221,7 +221,7 @@ class Strings final : public ColumnBuilder {
   static constexpr size_t kTrialValues = 256;
   static constexpr int32_t kFree = -1;
 
-  Refusal Parse(Cell cell) override {
+  Refusal Parse(const Cell& cell) override {
     if (slots_.empty()) {
       Push(cell.text);
       return Refusal::kNone;
@@ -308,7 +308,7 @@ class Spelled final : public ColumnBuilder {
         width_(std::max(ToArrowType(reading.ToField())->byte_width(), 0)) {}
 
  private:
-  Refusal Parse(Cell cell) override {
+  Refusal Parse(const Cell& cell) override {
     if (!ReadByParseValue(reading_.type.id)) return Refusal::kWrongType;
     const auto value = ParseValue(Trim(cell.text), reading_.type);
     if (!value) return Refusal::kWrongType;
@@ -351,7 +351,7 @@ class Nested final : public ColumnBuilder {
   }
 
  private:
-  Refusal Parse(Cell /*cell*/) override { return Refusal::kWrongType; }
+  Refusal Parse(const Cell& /*cell*/) override { return Refusal::kWrongType; }
 
   void Pad() override {
     if (repeats_) ends_.push_back(static_cast<int32_t>(children_[0]->rows()));

@@ -35,7 +35,7 @@ class ColumnBuilder {
                                              bool top_level);
   virtual ~ColumnBuilder() = default;
 
-  [[nodiscard]] Refusal Append(Cell cell) {
+  [[nodiscard]] Refusal Append(const Cell& cell) {
     if (cell.kind == Cell::Kind::kBare && (cell.text.empty() || IsGivenNull(cell.text))) {
       return AppendNull();
     }
@@ -67,7 +67,7 @@ class ColumnBuilder {
   ColumnBuilder(const Reading& reading, Surroundings& surroundings)
       : reading_(reading), surroundings_(surroundings) {}
 
-  virtual Refusal Parse(Cell cell) = 0;
+  virtual Refusal Parse(const Cell& cell) = 0;
   /// Fills the place of a null, or ends a nested value.
   virtual void Pad() = 0;
   /// Completes `data`, which has its type, length and validity.

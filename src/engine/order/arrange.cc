@@ -1,6 +1,7 @@
 #include "engine/order/arrange.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "engine/order/cells.h"
 #include "engine/order/keys.h"
@@ -46,6 +47,23 @@ Result<Vector<Keyed>> SortByCodes(std::vector<Codes> columns, size_t rows, Threa
   return items;
 }
 
+Result<Vector<Keyed>> SortEachCell(const Cells& cells, const Codes& by, ThreadPool& pool) {
+  Vector<Keyed> items(cells.rows.size());
+  std::vector<size_t> starts(cells.sizes.size());
+  std::exclusive_scan(cells.sizes.begin(), cells.sizes.end(), starts.begin(), size_t{0});
+  ESKER_TRY(pool.ForEach(starts.size(), [&](size_t cell) -> Result<void> {
+    const auto own = std::span(items).subspan(starts[cell], cells.sizes[cell]);
+    for (size_t i = 0; i < own.size(); ++i) {
+      const uint32_t row = cells.rows[starts[cell] + i];
+      own[i] = {by.of_row[row], row};
+    }
+    Vector<Keyed> spare(own.size());
+    RadixSort(own, spare);
+    return {};
+  }));
+  return items;
+}
+
 std::vector<size_t> EqualGroups(size_t rows, size_t group_rows) {
   const size_t groups = (rows + group_rows - 1) / group_rows;
   std::vector<size_t> sizes(groups, group_rows);
@@ -66,12 +84,15 @@ Result<std::vector<size_t>> Arrange(Rows& rows, const Schema& schema, const RowO
     columns[i] = ESKER_TRY(Keys::Read(rows, schema, order.fields[i])).Compact();
     return {};
   }));
+  Vector<Keyed> sorted;
   if (order.z_order) {
-    Cells cells = ESKER_TRY(CutIntoCells(columns, group_rows, first_dimension, pool));
-    sizes = std::move(cells.sizes);
-    columns.insert(columns.begin(), std::move(cells.number));
+    const Cells cells = ESKER_TRY(CutIntoCells(columns, group_rows, first_dimension, pool));
+    sorted = ESKER_TRY(SortEachCell(cells, columns.front(), pool));
+    sizes = cells.sizes;
+    columns.clear();
+  } else {
+    sorted = ESKER_TRY(SortByCodes(std::move(columns), count, pool));
   }
-  const Vector<Keyed> sorted = ESKER_TRY(SortByCodes(std::move(columns), count, pool));
   Vector<RowRef> refs(count);
   ESKER_TRY(InSlices(count, pool, [&](size_t first, size_t end) {
     for (size_t i = first; i < end; ++i) refs[i] = rows.refs[sorted[i].index];
@@ -80,10 +101,18 @@ Result<std::vector<size_t>> Arrange(Rows& rows, const Schema& schema, const RowO
   return sizes;
 }
 
+RowOrder WithTimeFirst(RowOrder order, const Schema& schema) {
+  if (!order.z_order) return order;
+  std::ranges::stable_partition(order.fields, [&](const SortField& field) {
+    return IsTimestamp(FindField(schema, field.source_id)->type.id);
+  });
+  return order;
+}
+
 int64_t ArrangeBytesPerRow(const Schema& schema, const RowOrder& order) {
   // A key that is not a column's own bytes is made, hashed and ranked for each row.
   constexpr int64_t kMadeKeyBytes = 96;
-  int64_t codes = order.z_order ? sizeof(uint64_t) : 0;
+  int64_t codes = 0;
   int64_t working = order.fields.empty() ? 0 : 2 * sizeof(Keyed);
   for (const SortField& field : order.fields) {
     const TypeId type = FindField(schema, field.source_id)->type.id;

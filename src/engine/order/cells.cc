@@ -126,15 +126,9 @@ class Cutter {
 
 Result<Cells> CutIntoCells(std::span<const Codes> dimensions, size_t cell_rows,
                            size_t first_dimension, ThreadPool& pool) {
-  Vector<uint32_t> rows(dimensions.front().of_row.size());
-  std::ranges::iota(rows, 0);
-  Cells cells;
-  ESKER_TRY(Cutter(dimensions, cell_rows, pool).Cut(rows, first_dimension, cells.sizes));
-  cells.number = {Vector<uint64_t>(rows.size()), std::bit_width(cells.sizes.size() - 1)};
-  auto row = rows.begin();
-  for (size_t cell = 0; cell < cells.sizes.size(); ++cell) {
-    for (size_t i = 0; i < cells.sizes[cell]; ++i) cells.number.of_row[*row++] = cell;
-  }
+  Cells cells{.rows = Vector<uint32_t>(dimensions.front().of_row.size())};
+  std::ranges::iota(cells.rows, 0);
+  ESKER_TRY(Cutter(dimensions, cell_rows, pool).Cut(cells.rows, first_dimension, cells.sizes));
   return cells;
 }
 

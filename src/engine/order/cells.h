@@ -10,7 +10,7 @@
 namespace esker {
 
 struct Cells {
-  Codes number;               ///< Each row's cell, counted depth first.
+  Vector<uint32_t> rows;      ///< Cell by cell, depth first. Those of one cell keep their order.
   std::vector<size_t> sizes;  ///< Rows in each cell.
 };
 

@@ -4,8 +4,8 @@
 #include <arrow/io/compressed.h>
 #include <arrow/io/transform.h>
 #include <arrow/util/compression.h>
-#include <arrow/util/utf8.h>
 #include <iconv.h>
+#include <simdjson.h>
 
 #include <cstring>
 
@@ -75,11 +75,6 @@ Result<StreamPtr> OpenText(const TextFile& text) {
                 "{} is a zip archive or a workbook; unpack it, or save it as CSV", name);
   }
   return text.encoding.empty() ? stream : Decoded(stream, text);
-}
-
-bool IsUtf8(std::string_view text) {
-  static const bool kReady = (arrow::util::InitializeUTF8(), true);
-  return kReady && arrow::util::ValidateUTF8(text);
 }
 
 }  // namespace
@@ -185,11 +180,11 @@ bool BlockReader::finished() const {
 }
 
 Result<void> BlockReader::CheckUtf8(const Block& block) const {
-  if (IsUtf8(block.text)) return {};
+  if (simdjson::validate_utf8(block.text)) return {};
   size_t line = 0;
   while (true) {
     const size_t end = block.text.find_first_of("\r\n", line);
-    if (!IsUtf8(block.text.substr(line, end - line))) break;
+    if (!simdjson::validate_utf8(block.text.substr(line, end - line))) break;
     line = end + 1;
   }
   return text_.FailAt(block.offset + static_cast<int64_t>(line),

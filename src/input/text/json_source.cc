@@ -1,8 +1,11 @@
 #include <arrow/record_batch.h>
 #include <simdjson.h>
 
+#include <array>
+
 #include "base/limits.h"
 #include "base/text.h"
+#include "engine/rows/short_text.h"
 #include "input/column_builder.h"
 #include "input/text/text_source.h"
 
@@ -26,20 +29,23 @@ std::string_view TrimEnd(std::string_view token) {
   return token;
 }
 
-/// A string or a literal; none for null. Python's NaN and Infinity count as numbers.
-std::optional<Cell> Scalar(json::value& value, std::string_view token) {
+constexpr auto kInNumber = [] {
+  std::array<bool, 256> table{};
+  for (const char letter : std::string_view("0123456789.-+eE")) table[letter] = true;
+  return table;
+}();
+
+/// A string or a literal; a bare cell for null. Python's NaN and Infinity count as numbers.
+[[gnu::always_inline]] inline Cell Scalar(json::value& value, std::string_view token) {
   token = TrimEnd(token);
   if (token.starts_with('"')) {
     if (token.contains('\\')) return Cell{value.get_string(), Cell::Kind::kString};
     value.get_raw_json_string().value();
     return Cell{token.substr(1, token.size() - 2), Cell::Kind::kString};
   }
-  if (token == "null") return std::nullopt;
-  const auto in_number = [](char c) {
-    return (c >= '0' && c <= '9') || c == '.' || c == '-' || c == '+' || (c | 0x20) == 'e';
-  };
+  if (token == "null") return {};
   const bool number = !token.empty() && token.back() >= '0' && token.back() <= '9' &&
-                      std::ranges::all_of(token, in_number);
+                      std::ranges::all_of(token, [](uint8_t c) { return kInNumber[c]; });
   if (!number && token != "true" && token != "false" && token != "NaN" && token != "Infinity" &&
       token != "-Infinity") {
     Refuse(std::format("{} is not a JSON value", Quoted(token)));
@@ -71,8 +77,8 @@ void ObserveValue(json::value value, Guess& guess, Place& place, int depth) {
   } else if (token.starts_with('[')) {
     Guess& elements = guess.Elements();
     for (json::value element : value.get_array()) ObserveValue(element, elements, place, depth + 1);
-  } else if (const auto cell = Scalar(value, token)) {
-    guess.Observe(*cell, place);
+  } else if (const Cell cell = Scalar(value, token); cell.kind != Cell::Kind::kBare) {
+    guess.Observe(cell, place);
   }
 }
 
@@ -99,7 +105,7 @@ class Sink {
     size_t next = 0;
     size_t count = 0;
     for (json::field member : object) {
-      if (next >= parts_.size() || member.escaped_key() != parts_[next].spelling_) {
+      if (next >= parts_.size() || !SameText(member.escaped_key(), parts_[next].spelling_)) {
         next = Find(member);
       }
       Sink& part = parts_[next++];
@@ -128,17 +134,22 @@ class Sink {
     return found->second;
   }
 
-  void Put(Cell cell) {
+  void Put(const Cell& cell) {
     const Refusal refusal = builder_->Append(cell);
     if (refusal != Refusal::kNone) Refuse(builder_->Explain(cell.text, refusal));
   }
 
-  void Append(json::value value) {
+  /// Inlined, since copying a value that was just made stalls the processor.
+  [[gnu::always_inline]] void Append(json::value& value) {
     const std::string_view token = value.raw_json_token();
-    if (!token.starts_with('{') && !token.starts_with('[')) {
-      Put(Scalar(value, token).value_or(Cell{}));
-      return;
+    if (token.starts_with('{') || token.starts_with('[')) {
+      AppendNested(value, token);
+    } else {
+      Put(Scalar(value, token));
     }
+  }
+
+  [[gnu::noinline]] void AppendNested(json::value value, std::string_view token) {
     const Reading& reading = builder_->reading();
     const TypeId id = reading.provisional ? TypeId::kUnknown : reading.type.id;
     if (token[0] == '{' && id == TypeId::kStruct) {
@@ -208,9 +219,10 @@ class JsonSource final : public TextSource {
     json::parser parser;
     const char line_end = block.text.contains('\n') && !LinesEndInReturns(block.text) ? '\n' : '\r';
     for (std::string_view rest = block.text; !rest.empty();) {
-      const std::string_view line = Trim(rest.substr(0, rest.find(line_end)));
+      const size_t end = std::min(rest.find(line_end), rest.size());
+      const std::string_view line = Trim(rest.substr(0, end));
       const int64_t offset = block.offset + (rest.data() - block.text.data());
-      rest.remove_prefix(std::min(rest.find(line_end), rest.size() - 1) + 1);
+      rest.remove_prefix(std::min(end + 1, rest.size()));
       if (line.empty()) continue;
       if (!line.starts_with('{') || !line.ends_with('}')) return NoObject(line, offset);
       try {
