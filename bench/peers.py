@@ -9,7 +9,7 @@ import os
 import sqlite3  # noqa: F401  First, since it needs a newer libstdc++ than a wheel would load.
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,11 @@ from typing import Any
 
 def kind_of(source: str) -> str:
     return "parquet" if Path(source).is_dir() else "csv" if ".csv" in source else "json"
+
+
+def on_every_core[T](work: Callable[[T], None], items: Iterable[T]) -> None:
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        list(pool.map(work, items))
 
 
 def duckdb_export(source: str, out: str, time_column: str, key: str) -> None:
@@ -40,13 +45,18 @@ def polars_export(source: str, out: str, time_column: str, key: str) -> None:
     elif kind == "csv":
         frame = pl.read_csv(source, try_parse_dates=True)
     else:
-        frame = pl.read_ndjson(source, schema_overrides={time_column: pl.Datetime("us", "UTC")})
+        times = pl.col(time_column).str.to_datetime(time_zone="UTC")
+        frame = pl.scan_ndjson(source).with_columns(times).collect()
     days = frame.with_columns(part=pl.col(time_column).dt.date())
-    os.makedirs(out)
-    for (day,), rows in days.partition_by("part", as_dict=True, include_key=False).items():
-        rows.sort(key, time_column, nulls_last=True).write_parquet(
-            f"{out}/{day}.parquet", compression="zstd", compression_level=3
+    parts = days.partition_by("part", as_dict=True, include_key=False)
+
+    def write(day: tuple[object]) -> None:
+        parts[day].sort(key, time_column, nulls_last=True).write_parquet(
+            f"{out}/{day[0]}.parquet", compression="zstd", compression_level=3
         )
+
+    os.makedirs(out)
+    on_every_core(write, parts)
 
 
 def sorted_by_day(source: str, time_column: str, key: str) -> Any:
@@ -110,8 +120,7 @@ def pyarrow_copy(table: str, out: str) -> None:
                 writer.write_table(file.read(use_threads=False))
 
     os.makedirs(out)
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        list(pool.map(copy, Path(table, "data").iterdir()))
+    on_every_core(copy, Path(table, "data").iterdir())
 
 
 def pyiceberg_lookup(table: str, key: str, rows: str, *values: str) -> None:
