@@ -135,7 +135,7 @@ def duckdb_lookup(table: str, key: str, rows: str, *values: str) -> None:
     import duckdb
 
     query = f"from read_parquet('{table}/**/*.parquet') where {key} = ?"
-    found = (duckdb.execute(query, [value]).to_arrow_table() for value in values)
+    found = (duckdb.sql(query, params=[value]).to_arrow_table() for value in values)
     assert sum(part.num_rows for part in found) == int(rows)
 
 
