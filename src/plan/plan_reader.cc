@@ -73,6 +73,13 @@ class Section {
     return Value{*found->second, prefix_ + key};
   }
 
+  /// For a key whose default could retire rows sooner than the forgotten value would have.
+  [[nodiscard]] Result<void> RefuseEmpty(const std::string& key) const {
+    if (!values_.contains(key) || Find(key)) return {};
+    return Value{*values_.at(key), prefix_ + key}.Bad(
+        "it has no value, and retention depends on it");
+  }
+
   /// Sets `out` if the key is there.
   template <typename Out, typename T>
   Result<void> Read(const std::string& key, Out& out, Result<T> (*read)(const Value&)) const {
@@ -207,6 +214,7 @@ Result<std::vector<PlanColumn>> ReadColumns(const Value& value) {
 Result<RetentionPlan> ReadRetention(const Value& value) {
   const auto section = ESKER_TRY(Section::Of(value, {"keep", "action", "unit"}));
   if (!section.Find("keep")) return value.Bad("'keep' is missing");
+  for (const char* key : {"action", "unit"}) ESKER_TRY(section.RefuseEmpty(key));
   RetentionPlan retention;
   ESKER_TRY(section.Read("keep", retention.keep, ReadCount));
   ESKER_TRY(section.Read("action", retention.action, kReadAction));
@@ -240,6 +248,7 @@ Result<PartitionPlan> ReadPartition(const Value& value) {
   if (!partition.no_retention) {
     ESKER_TRY(section.Read("retention", partition.retention, ReadRetention));
   }
+  if (partition.retention) ESKER_TRY(section.RefuseEmpty("granularity"));
   ESKER_TRY(section.Read("look_ahead", partition.look_ahead, ReadCount));
   ESKER_TRY(section.Read("window", partition.window, ReadWindow));
   return partition;

@@ -110,6 +110,10 @@ TEST(PlanText, ErrorsNameTheLineAndTheCause) {
   EXPECT_TRUE(Refused("partition: {field: t, retention: {keep: -1}}", "retention.keep"));
   EXPECT_TRUE(Refused("partition: {field: t, retention: {keep: 30d}}", "'30d'"));
   EXPECT_TRUE(Refused("partition: {field: t, retention: {}}", "'keep' is missing"));
+  EXPECT_TRUE(
+      Refused("partition: {field: t, retention: {keep: 1, action: }}", "action: it has no"));
+  EXPECT_TRUE(
+      Refused("partition:\n granularity:\n retention: {keep: 1}", "granularity: it has no"));
   EXPECT_TRUE(Refused("partition: {granularity: day}", "partition.field is missing"));
   EXPECT_TRUE(Refused("partition: {strategy: none, field: t}", "takes no field"));
   EXPECT_TRUE(Refused("columns: [{name: a, type: decimal(39,0)}]", "from 1 to 38"));
