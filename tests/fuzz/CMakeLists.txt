@@ -1,6 +1,7 @@
 # NAME_fuzzer.cc becomes the libFuzzer program NAME_fuzzer. Instrumented code is slow to compile, so
 # they link only the sources that parse, and no server's client.
 
+find_package(libdeflate REQUIRED)
 find_package(roaring REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(yaml-cpp REQUIRED)
@@ -16,7 +17,7 @@ target_include_directories(esker_parsers PUBLIC ${src} ${PROJECT_SOURCE_DIR}/inc
 target_compile_definitions(esker_parsers PRIVATE ESKER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(esker_parsers PUBLIC nlohmann_json::nlohmann_json Parquet::parquet_shared
                       ArrowCompute::arrow_compute_shared roaring::roaring simdjson::simdjson
-                      yaml-cpp::yaml-cpp ZLIB::ZLIB)
+                      yaml-cpp::yaml-cpp ZLIB::ZLIB libdeflate::libdeflate_shared)
 target_precompile_headers(esker_parsers PRIVATE ${ESKER_STANDARD_HEADERS})
 
 add_library(harness OBJECT harness.cc)
