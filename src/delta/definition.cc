@@ -40,8 +40,7 @@ Result<void> Interpret(Definition& table) {
   table.columns =
       ESKER_TRY(ParseSchema(metadata.at("schemaString").get<std::string>(), table.mapping));
 
-  std::vector<std::string> columns;
-  for (const Json& name : metadata.at("partitionColumns")) columns.push_back(name);
+  const auto columns = metadata.at("partitionColumns").get<std::vector<std::string>>();
   table.spec = ESKER_TRY(IdentitySpec(table.schema(), columns, ErrorKind::kCorrupt));
   for (const PartitionField& field : table.spec.fields) {
     table.partition_keys.push_back(FindField(table.schema(), field.source_id)->stored_name());

@@ -480,3 +480,11 @@ def test_an_unsigned_long_of_older_delta_rs_is_read(scan, table):
     add = {"path": old.name, "size": old.stat().st_size, "partitionValues": {}}
     commit(table, {"add": add | {"modificationTime": 0, "dataChange": True}})
     assert scan(table, "--where", "id > 1")["id"].to_pylist() == [2**63 - 1]
+
+
+def test_a_log_that_could_not_be_checkpointed_is_not_written_to(export, tmp_path):
+    table, rows = tmp_path / "t", pa.table({"n": [1]})
+    export(rows, table, "--format", "delta")
+    metadata = actions(table, "metaData")[-1] | {"partitionColumns": None}
+    commit(table, {"metaData": metadata})
+    assert "metaData" in export(rows, table, fails="corrupt")
