@@ -69,7 +69,7 @@ Result<Outcome> RunOnTable(Context& context, StoragePlan plan, const ApplyFlags&
   }
   TablePtr table = ESKER_TRY(OpenTable(context, flags.to));
   const ApplyOptions options{.layout = {.plan = std::move(plan)}, .dry_run = flags.dry_run};
-  const ApplyReport report = ESKER_TRY(Apply(context, std::move(table), options));
+  const ApplyReport report = ESKER_TRY(Apply(context, table, options));
   std::string text = "The table agrees with the plan.";
   if (!report.changes.empty()) {
     text = std::format("{}:\n  {}", report.dry_run ? "Would change" : "Changed",

@@ -1,5 +1,6 @@
 #include <arrow/compute/cast.h>
 #include <arrow/compute/initialize.h>
+#include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
 #include <random>

@@ -1,6 +1,7 @@
 #include <arrow/api.h>
 #include <arrow/compute/api.h>
 #include <arrow/io/memory.h>
+#include <gtest/gtest.h>
 #include <parquet/arrow/reader.h>
 #include <rapidcheck/gtest.h>
 

@@ -1,5 +1,6 @@
 #include "plan/plan.h"
 
+#include <gtest/gtest.h>
 #include <rapidcheck.h>
 #include <rapidcheck/gtest.h>
 
