@@ -71,6 +71,8 @@ fuzz: build $(FUZZ_TOOLS)
 # address, undefined or thread
 SANITIZER ?= address
 
+# The sanitizers cannot see into Arrow's own allocator.
+sanitize: export ARROW_DEFAULT_MEMORY_POOL := system
 sanitize: $(TEST_TOOLS)
 	cmake --preset $(SANITIZER) >/dev/null
 	cmake --build --preset $(SANITIZER)

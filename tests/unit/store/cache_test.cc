@@ -131,7 +131,11 @@ TEST_F(Cache, StaysInItsBoundUnderManyUsers) {
   }
   users.clear();
   EXPECT_LE(BytesOnDisk(), kMiB);
-  EXPECT_GT(BytesOnDisk(), kMiB / 2);
+
+  // How much is left depends on who came last, but there is still room to be had.
+  auto store = Store(kMiB);
+  Must(ReadObject(store, Path(1)));
+  EXPECT_GT(BytesOnDisk(), std::ssize(contents[1]));
 }
 
 TEST_F(Cache, ReadsOnWhenItsFolderCannotBeMade) {
