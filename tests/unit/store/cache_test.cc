@@ -132,10 +132,10 @@ TEST_F(Cache, StaysInItsBoundUnderManyUsers) {
   users.clear();
   EXPECT_LE(BytesOnDisk(), kMiB);
 
-  // How much is left depends on who came last, but there is still room to be had.
+  // Evicting the large file may just have emptied it, so it is filled with the small ones.
   auto store = Store(kMiB);
-  Must(ReadObject(store, Path(1)));
-  EXPECT_GT(BytesOnDisk(), std::ssize(contents[1]));
+  for (int number = 1; number < 12; ++number) Must(ReadObject(store, Path(number)));
+  EXPECT_GT(BytesOnDisk(), kMiB / 2);
 }
 
 TEST_F(Cache, ReadsOnWhenItsFolderCannotBeMade) {
