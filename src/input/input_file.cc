@@ -1,13 +1,12 @@
 #include "input/input_file.h"
 
-#include <algorithm>
-#include <ranges>
-
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <filesystem>
+#include <ranges>
 
 #include "base/text.h"
 #include "store/path.h"

@@ -1,7 +1,6 @@
 #include "input/reading.h"
 
 #include <algorithm>
-
 #include <array>
 
 #include "base/text.h"

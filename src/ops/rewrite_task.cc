@@ -1,7 +1,6 @@
 #include "ops/rewrite_task.h"
 
 #include <algorithm>
-#include <mutex>
 #include <ranges>
 
 #include "engine/read/hybrid_calendar.h"
@@ -11,29 +10,33 @@
 namespace esker {
 namespace {
 
-Result<void> KeepBloomFilters(const RewriteTask& task, const TableInfo& table, const EngineEnv& env,
-                              std::vector<int>& field_ids) {
-  std::mutex mutex;
-  return env.pool->ForEach(task.inputs.size(), [&](size_t file) -> Result<void> {
-    const FileLayout layout = ESKER_TRY(ReadFileLayout(env.store, table, task.inputs[file]));
-    const std::scoped_lock lock(mutex);
+Result<std::vector<FileLayout>> ReadLayouts(const RewriteTask& task, const TableInfo& table,
+                                            const EngineEnv& env) {
+  std::vector<FileLayout> layouts(task.inputs.size());
+  ESKER_TRY(env.pool->ForEach(layouts.size(), [&](size_t file) -> Result<void> {
+    layouts[file] = ESKER_TRY(ReadFileLayout(env.store, table, task.inputs[file]));
+    return {};
+  }));
+  return layouts;
+}
+
+void KeepBloomFilters(std::span<const FileLayout> layouts, std::vector<int>& field_ids) {
+  for (const FileLayout& layout : layouts) {
     for (const int id : layout.bloom_field_ids) {
       if (!std::ranges::contains(field_ids, id)) field_ids.push_back(id);
     }
-    return {};
-  });
+  }
 }
 
-Result<std::vector<Split>> SplitInputs(const RewriteTask& task, const TableInfo& table,
+Result<std::vector<Split>> SplitInputs(const RewriteTask& task, std::span<const FileLayout> layouts,
                                        TableReader& reader, const EngineEnv& env) {
   if (task.derived.empty()) return SplitFiles(reader, task.inputs, *env.pool);
   std::vector<std::vector<Split>> of_file(task.inputs.size());
   ESKER_TRY(env.pool->ForEach(of_file.size(), [&](size_t file) -> Result<void> {
-    const FileLayout layout = ESKER_TRY(ReadFileLayout(env.store, table, task.inputs[file]));
     std::vector<DerivedColumn> filled = task.derived;
     std::erase_if(filled, [&](const DerivedColumn& column) {
       return column.given == DerivedColumn::Given::kKeptWithNulls &&
-             std::ranges::contains(layout.stored_field_ids, column.column_id);
+             std::ranges::contains(layouts[file].stored_field_ids, column.column_id);
     });
     of_file[file] = ESKER_TRY(reader.SplitFile(task.inputs[file]));
     return DeriveColumns(of_file[file], task.job.schema, filled);
@@ -69,9 +72,10 @@ Result<std::vector<DataFile>> RunTask(const RewriteTask& task, const EngineEnv& 
                         .can = task.can,
                         .lineage_fields = task.lineage_fields};
   LayoutJob job = task.job;
-  ESKER_TRY(KeepBloomFilters(task, table, env, job.files.bloom_field_ids));
+  const std::vector<FileLayout> layouts = ESKER_TRY(ReadLayouts(task, table, env));
+  KeepBloomFilters(layouts, job.files.bloom_field_ids);
   const auto reader = TableReader::Make(env.store, table, {job.schema});
-  std::vector<Split> splits = ESKER_TRY(SplitInputs(task, table, *reader, env));
+  std::vector<Split> splits = ESKER_TRY(SplitInputs(task, layouts, *reader, env));
   std::vector<DataFile> outputs = ESKER_TRY(LayOut(std::move(splits), job, env));
   const auto complete = CheckRowCounts(task.inputs, reader->counts(), outputs).and_then([&] {
     return CheckNoHybridCalendar(env.store, task.inputs, job.schema, outputs);

@@ -1,7 +1,5 @@
 #include "engine/read/parquet_values.h"
 
-#include <ranges>
-
 #include <parquet/bloom_filter.h>
 #include <parquet/metadata.h>
 #include <parquet/schema.h>
@@ -9,6 +7,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <ranges>
 
 #include "base/clock.h"
 

@@ -1,9 +1,8 @@
 #include "engine/write/chunk_encoder.h"
 
-#include <parquet/exception.h>
-
 #include <arrow/io/memory.h>
 #include <parquet/bloom_filter.h>
+#include <parquet/exception.h>
 
 #include <algorithm>
 #include <bit>

@@ -1,7 +1,6 @@
 #include "input/text/numbers.h"
 
 #include <algorithm>
-
 #include <charconv>
 #include <cmath>
 #include <limits>
